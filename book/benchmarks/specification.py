@@ -1,186 +1,254 @@
-"""SVM_2K against the concatenated SVM, in every cell of a grid over what the paper leaves open.
+"""SVM_2K against the concatenated SVM, in each cell of a grid over what the paper leaves open.
 
-    SVM2K_DATA=DATA python book/benchmarks/specification.py [--networks]
+    SVM2K_DATA=DATA python book/benchmarks/specification.py [--networks] [--resume FOLDER]
 
-DATA holds fergus2003. In each cell every method tries twelve settings on the development splits,
-and keeps the best over the three classes. --networks runs the one extra cell of networks.py.
+DATA holds fergus2003. In each cell every method is tuned by the search of search_spaces.py, and is
+then scored on other splits. --networks runs the one extra cell of networks.py, which needs torch.
+The grid takes about an hour of one core, and describing the pictures takes another.
 """
 
 import argparse
+import json
+import tempfile
 import warnings
-from functools import cache
+from dataclasses import asdict, dataclass
 from itertools import product
+from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
-from scipy import stats
 from sklearn.metrics.pairwise import additive_chi2_kernel, euclidean_distances
 from sklearn.preprocessing import normalize
 from svm2k import CollapseWarning
 from svm2k._book import save_benchmark, sized
-from svm2k.experiment import methods
+from svm2k._runtime.files import atomic_write
 from svm2k.experiment._maps import MappedViews
-from svm2k.experiment.protocol import accuracy, draw_labeled
-from svm2k.images import extract_table, features, keypoints, load_task, make_task
+from svm2k.experiment.protocol import accuracy, draw_labeled, mean_and_interval, shortcut_scores
+from svm2k.images import extract_table, features, load_task, make_task
+from svm2k.images.collections import class_folders, match_class
 from svm2k.kernels import LowRankMap
 
+from picture_conditions import BOXES, CONDITIONS, ORIGINAL, SCALED, describe_condition
+from search_spaces import BUDGET, CLASSES, LABELED_FRACTION, VALIDATION_SEEDS, Tasks, view_scores
 from two_view_tasks import data_folder
+from votes import VOTE_SCORINGS, accuracy_without
 
-CLASSES = sized(("airplanes", "faces", "motorbikes"), ("faces",))
-SEEDS, DEVELOPMENT_SEEDS = sized(range(20), range(2)), sized(range(100, 105), [100])
-LABELED_FRACTION = 0.05
+SEEDS = sized(range(100), range(2))
+N_TABLE_SPLITS = 10  # Accuracies are given as in Table 1. Gains are small, and need every split.
 
-# The grid. A chi-squared kernel is for histograms, and the other features come scaled.
-FOR_COUNTS = [
-    *product(("counts", "frequencies", "root frequencies"), ("linear", "RBF")),
-    *product(("counts", "frequencies"), ("chi-squared",)),
+
+@dataclass(frozen=True)
+class Cell:
+    """One way to run the experiment. `group` is "paper" if the paper could have meant it."""
+
+    group: str
+    pictures: str
+    features: str
+    kernel: str = "linear"
+    rank: str = "full"
+    weights: str = "none"
+
+
+# Each encoding of the keypoints has a linear kernel and a Gaussian one.
+KEYPOINT_KERNELS = [
+    ("counts", "linear"),
+    ("counts", "RBF"),
+    ("frequencies", "linear"),
+    ("frequencies", "chi-squared"),
+    ("root frequencies", "linear"),
+    ("root frequencies", "RBF"),
+    ("least distance", "linear"),
+    ("least distance", "RBF"),
 ]
-FOR_OTHERS = [("unit length", "linear"), ("unit length", "RBF")]
-FEATURES = sized(
-    {
-        "keypoints": FOR_COUNTS,
-        "keypoints, one size": FOR_COUNTS,
-        "halves": FOR_OTHERS,
-        "HOG and patches": FOR_OTHERS,
-    },
-    {"keypoints": FOR_COUNTS[:1]},
-)
-RANKS = (None, 40)
-CLASS_WEIGHTS = sized((None, "balanced"), (None,))
-RULES = ("mean", "vote", "re-tuned")
-
-# The settings, for views of unit variance. A share is C_eta m_U / (C m_L).
-SVM_CS = sized(np.geomspace(0.05, 100, 12), [1.0])
-SVM2K_PRICES = sized(list(product((1.0, 10.0, 100.0), (0.003, 0.03, 0.3, 1.0))), [(1.0, 0.03)])
-TOL = 1e-3  # moves an accuracy far less than a change of split does
-
-ONE_SIZE = 40_000  # pixels, about the area of a background
-SCALINGS = {
-    "counts": lambda view: view,
-    "frequencies": lambda view: normalize(view, "l1"),
-    "root frequencies": lambda view: np.sqrt(normalize(view, "l1")),
-    "unit length": normalize,
-}
+LATER_FEATURES = [(ORIGINAL, "halves"), (ORIGINAL, "HOG and patches"), (BOXES, "halves")]
+GRID = [
+    *(Cell("paper", size, *pair) for size, pair in product((ORIGINAL, SCALED), KEYPOINT_KERNELS)),
+    *(Cell("boxes", BOXES, *pair) for pair in KEYPOINT_KERNELS),
+    *(
+        Cell("low rank", condition, encoding, rank="low", weights="balanced")
+        for condition, encoding in product(CONDITIONS, ("root frequencies", "least distance"))
+    ),
+    *(
+        Cell("later features", *pair, rank=rank, weights="balanced")
+        for pair, rank in product(LATER_FEATURES, ("full", "low"))
+    ),
+]
+NETWORKS = Cell("later features", ORIGINAL, "networks", rank="low", weights="balanced")
+METHODS = ("svm_concatenated", "svm_weighted", "svm_averaged", "svm2k")
 DISTANCES = {
     "RBF": lambda view: euclidean_distances(view, squared=True),
     "chi-squared": lambda view: -additive_chi2_kernel(view),
 }
 
 
-def keypoints_at_one_size(grey):
-    return keypoints.describe(keypoints.with_area(grey, ONE_SIZE))
+def views_of(cell, name, describe=describe_condition):
+    """The two views of one class's task, as features whose inner products are the kernel."""
+    return [embedded(view, cell.kernel) for view in encoded(cell, name, describe)]
 
 
-@cache
-def extracted(name, recipe):
-    return extract_table(data_folder() / "fergus2003" / name, features=recipe)
+def encoded(cell, name, describe):
+    def table(kind):
+        bundled_as = {"counts": "keypoints", "halves": "halves"}
+        if cell.pictures == ORIGINAL and kind in bundled_as:
+            return load_task(name, bundled_as[kind]).views
+        return describe(cell.pictures, CLASSES)[name][kind]
+
+    match cell.features:
+        case "frequencies":
+            return [normalize(view, "l1") for view in table("counts")]
+        case "root frequencies":
+            return [np.sqrt(normalize(view, "l1")) for view in table("counts")]
+        case "HOG and patches":
+            joined, columns = np.hstack(table("halves")), features.word_columns()
+            return [normalize(joined[:, columns[kind].ravel()]) for kind in ("hog", "patches")]
+        case "networks":
+            folders = class_folders(data_folder() / "fergus2003")
+            sides = (folders[match_class(side, folders)] for side in (name, "background"))
+            task = make_task(*(extract_table(side, features="networks:views") for side in sides))
+            return list(map(normalize, task.views))
+    return table(cell.features)
 
 
-def load(kind, name):
-    """The two views and the labels of one class against the background."""
-    if kind in ("keypoints", "halves"):
-        task = load_task(name, kind)
-    elif kind == "HOG and patches":
-        task, columns = load_task(name), features.word_columns()
-        return [np.hstack(task.views)[:, columns[k].ravel()] for k in ("hog", "patches")], task.y
-    else:
-        recipe = "networks:views" if kind == "networks" else keypoints_at_one_size
-        task = make_task(extracted(name, recipe), extracted("background", recipe))
-    return task.views, task.y
-
-
-def embedded(view, scaling, kernel):
-    """Features whose inner products are the kernel. Its width is the mean distance of two rows."""
-    view = SCALINGS[scaling](view.astype(float))
+def embedded(view, kernel):
+    """A Gaussian kernel's width is the mean distance between two rows."""
     if kernel == "linear":
         return view
-    distances = DISTANCES[kernel](view)
+    distances = DISTANCES[kernel](view.astype(float))
     return LowRankMap(len(view), "precomputed").fit_transform(np.exp(-distances / distances.mean()))
 
 
-def by_rule(view_scores, labels, y):
-    """The accuracy under each rule. For a single SVM the vote is the sign of its score."""
-    columns = view_scores.reshape(len(y), -1)
-    scores = (columns, np.sign(columns), methods.retuned(columns, labels))
-    return [accuracy(score.mean(axis=1), y, labels == 0) for score in scores]
+def run_cell(cell, describe):
+    """Tune each method, and compare it on the reported splits with the SVM and with SVM_2K."""
+    warnings.simplefilter("ignore", CollapseWarning)  # A fit that collapses just loses.
+    pairs = [(MappedViews(views_of(cell, name, describe)), load_task(name).y) for name in CLASSES]
+    tasks = Tasks(pairs, cell.rank == "low", None if cell.weights == "none" else cell.weights)
+    winners = {(method, "mean"): tasks.tune(method)[0] for method in METHODS}
+    if cell.group == "paper":
+        winners |= {(method, "vote"): tasks.tune(method, np.sign)[0] for method in METHODS[2:]}
+
+    found = pd.concat(
+        scored(winners, sample, y).assign(name=name, seed=seed)
+        for (name, seed), (sample, y) in zip(
+            product(CLASSES, SEEDS), tasks.splits(SEEDS), strict=True
+        )
+    )
+    keys = ["method", "tuned_for", "scoring"]
+    records = [
+        asdict(cell)
+        | dict(zip(keys, key, strict=True))
+        | {"class": name}
+        | {"settings": json.dumps(winners[key[:2]]["settings"]) if name == "all" else ""}
+        | {"inside": winners[key[:2]]["inside"]}
+        | summary(rows if name == "all" else rows[rows["name"] == name])
+        for key, rows in found.groupby(keys, sort=False)
+        for name in ((*CLASSES, "all") if key[2] == "mean score" else ("all",))
+    ]
+    print(*asdict(cell).values(), sep="; ", flush=True)
+    return pd.DataFrame(records)
 
 
-def tuned_accuracies(tasks, rank, class_weight):
-    """For each rule and method, the setting that won, and its accuracies by class and split."""
-
-    @cache
-    def scored(method, setting, seeds):
-        found = []
-        for (maps, y), seed in product(tasks, seeds):
-            labeled = draw_labeled(y, LABELED_FRACTION, seed)
-            sample = methods.Sample.of(maps, y, labeled, class_weight)
-            C = setting[0] / (maps.variance if rank is None else 1)
-            if method == "svm2k":
-                C_eta = setting[1] * C * labeled.sum() / (~labeled).sum()
-                fit = methods.svm2k(sample, rank, C, C_eta, TOL)
-            elif method == "svm":
-                fit = methods.concatenated_svm(sample, rank, C)
-            else:
-                fit = methods.separate_svms(sample, rank, 2 * C)  # each has half the kernel
-            found.append(by_rule(fit.view_scores, sample.labels, y))
-        return np.reshape(found, (len(tasks), len(seeds), len(RULES)))
-
-    single = [(C,) for C in SVM_CS]
-    grids = {"svm": single, "separate": single, "svm2k": SVM2K_PRICES}
-    winners = {rule: {} for rule in RULES}
-    for method, grid in grids.items():
-        means = [scored(method, s, tuple(DEVELOPMENT_SEEDS)).mean(axis=(0, 1)) for s in grid]
-        for r, best in enumerate(np.argmax(means, axis=0)):
-            winners[RULES[r]][method] = grid[best], scored(method, grid[best], tuple(SEEDS))[..., r]
-    return winners
+def run_once(cell, describe, folder):
+    path = folder / f"{'; '.join(asdict(cell).values())}.csv"
+    if not path.exists():
+        atomic_write(path, run_cell(cell, describe).to_csv(index=False))
+    return pd.read_csv(path)
 
 
-def summaries(winners):
-    """A row for each class, and one for the mean over the classes in each split."""
-    settings = {f"{method}_C": winners[method][0][0] for method in winners}
-    for name, rows in [*zip(CLASSES, np.arange(len(CLASSES))[:, None], strict=True), ("all", ...)]:
-        tables = {method: table[rows] for method, (_, table) in winners.items()}
-        record = {"class": name, **settings, "share": winners["svm2k"][0][1]}
-        record |= {method: table.mean() for method, table in tables.items()}
-        record |= {f"{m}_std": tables[m].std(axis=1, ddof=1).mean() for m in ("svm", "svm2k")}
-        for prefix, rival in (("", "svm"), ("separate_", "separate")):
-            gains = (tables["svm2k"] - tables[rival]).mean(axis=0)
-            low, high = stats.ttest_1samp(gains, 0).confidence_interval()
-            record |= {f"{prefix}low": low, f"{prefix}high": high}
-        yield record
+def scored(winners, sample, y):
+    """On one split: each winner's accuracy, its gain over the SVM, and SVM_2K's lead over it."""
+    unlabeled = ~sample.labeled
+    fits = {
+        (method, tuned_for): view_scores(method, sample, winner["settings"])[unlabeled]
+        for (method, tuned_for), winner in winners.items()
+    }
+    truth, everyone = y[unlabeled], slice(None)
+    svm_scores = fits["svm_concatenated", "mean"].ravel()
+    svm = accuracy(svm_scores, truth, everyone)
 
-
-def run(grid, ranks, class_weights):
     records = []
-    for kind, choices in grid.items():
-        loaded = [load(kind, name) for name in CLASSES]
-        for scaling, kernel in choices:
-            tasks = [
-                (MappedViews([embedded(view, scaling, kernel) for view in views]), y)
-                for views, y in loaded
-            ]
-            for rank, class_weight in product(ranks, class_weights):
-                cell = {"features": kind, "scaling": scaling, "kernel": kernel}
-                cell |= {"rank": f"rank {rank}" if rank else "full rank"}
-                cell |= {"weights": class_weight or "equal rows"}
-                for rule, winners in tuned_accuracies(tasks, rank, class_weight).items():
-                    records += [cell | {"rule": rule} | row for row in summaries(winners)]
-                print(*cell.values(), sep="; ", flush=True)
-    return pd.DataFrame(records).round(4)
+    for (method, tuned_for), scores in fits.items():
+        key = {"method": method, "tuned_for": tuned_for}
+        if tuned_for == "mean":
+            own, svm2k = (
+                accuracy(f.mean(axis=1), truth, everyone) for f in (scores, fits["svm2k", "mean"])
+            )
+            figures = {"accuracy": own, "gain": own - svm, "lead": svm2k - own}
+            records.append(key | {"scoring": "mean score"} | figures)
+        if scores.shape[1] == 1 or ("svm2k", "vote") not in fits:
+            continue
+        votes, svm2k_votes = (np.sign(f).mean(axis=1) for f in (scores, fits["svm2k", tuned_for]))
+        ties = {"ties": 100 * np.mean(votes == 0)}
+        for scoring, score in VOTE_SCORINGS.items():
+            own = score(votes, truth)
+            figures = {"accuracy": own, "gain": own - svm, "lead": score(svm2k_votes, truth) - own}
+            records.append(key | {"scoring": scoring} | figures | ties)
+        own = VOTE_SCORINGS["left out"](votes, truth)
+        gain = own - accuracy_without(np.sum(votes == 0), svm_scores, truth)
+        records.append(key | {"scoring": "left out by both", "accuracy": own, "gain": gain} | ties)
+    return pd.DataFrame(records)
+
+
+def summary(rows):
+    """Means over the splits. With several classes, a split's figure is the mean over them."""
+    by_seed = rows.groupby("seed").mean(numeric_only=True)
+    record = {
+        "accuracy": by_seed["accuracy"][:N_TABLE_SPLITS].mean(),
+        "spread": rows.groupby("name")["accuracy"].std().mean(),
+        "ties": by_seed["ties"].mean() if "ties" in by_seed else np.nan,
+    }
+    for column in ("gain", "lead"):
+        names = column, f"{column}_low", f"{column}_high"
+        if by_seed[column].notna().all():
+            record |= dict(zip(names, mean_and_interval(by_seed[column]), strict=True))
+    return record
+
+
+def shortcuts(conditions, describe):
+    """The accuracy of a small decision tree that sees one accident of each picture."""
+    for condition, name in product(conditions, CLASSES):
+        described, y = describe(condition, CLASSES)[name], load_task(name).y
+        accidents = {
+            "height and width": described["sizes"],
+            "number of interest points": described["counts"][0].sum(axis=1, keepdims=True),
+            "sharpness": described["sharpness"][:, None],
+        }
+        splits = [draw_labeled(y, LABELED_FRACTION, seed) for seed in SEEDS[:N_TABLE_SPLITS]]
+        for accident, columns in accidents.items():
+            found = [accuracy(shortcut_scores(columns, y, known), y, ~known) for known in splits]
+            yield {
+                "pictures": condition,
+                "class": name,
+                "sees": accident,
+                "accuracy": np.mean(found),
+            }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--networks", action="store_true", help="run the cell that needs torch")
-    notes = {"n_splits": len(SEEDS), "n_development_splits": len(DEVELOPMENT_SEEDS)}
-    if parser.parse_args().networks:
-        rows = run({"networks": FOR_OTHERS[:1]}, [40], ["balanced"]).query("rule == 'mean'")
-        save_benchmark("specification-networks", rows, **notes)
-    else:
-        notes["recipes"] = [features.fingerprint(), keypoints.fingerprint()]
-        save_benchmark("specification", run(FEATURES, RANKS, CLASS_WEIGHTS), **notes)
+    parser.add_argument("--resume", help="a folder that keeps the features and the finished cells")
+    parser.add_argument("--jobs", type=int, default=1, help="the number of processes")
+    arguments = parser.parse_args()
+    notes = {
+        "n_splits": len(SEEDS),
+        "n_validation_splits": len(VALIDATION_SEEDS),
+        "budget": BUDGET,
+        "data": {name: load_task(name, "keypoints").fingerprint for name in CLASSES},
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(arguments.resume or scratch)
+        describe = joblib.Memory(folder, verbose=0).cache(describe_condition)
+        if arguments.networks:
+            name, cells = "specification-networks", [NETWORKS]
+        else:
+            name, cells = "specification", sized(GRID, GRID[:1])
+            if accidents := list(shortcuts(sized(CONDITIONS, ()), describe)):
+                save_benchmark("shortcuts", pd.DataFrame(accidents).round(4), **notes)
+        calls = (joblib.delayed(run_once)(cell, describe, folder) for cell in cells)
+        frames = joblib.Parallel(arguments.jobs)(calls)
+    save_benchmark(name, pd.concat(frames).round(4), **notes)
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", CollapseWarning)  # the settings reach as far as a collapse
     main()

@@ -161,8 +161,9 @@ def _scores(task: Task, sample: Sample, chosen: Mapping[str, dict[str, Any]]) ->
     scores = {method: fit.scores for method, fit in fits.items()}
     scores["svm2k_vote"] = np.where(fits["svm2k"].view_scores > 0, 0.5, -0.5).sum(axis=1)
     if task.sizes.any():
-        scores["size_only"] = _shortcut(task.sizes, sample.labels, sample.labeled)
-        scores["sharpness_only"] = _shortcut(task.sharpness[:, None], sample.labels, sample.labeled)
+        accidents = {"size_only": task.sizes, "sharpness_only": task.sharpness[:, None]}
+        for method, columns in accidents.items():
+            scores[method] = shortcut_scores(columns, sample.labels, sample.labeled)
     return scores
 
 
@@ -195,7 +196,7 @@ def _as_text(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={spelled(value)}" for name, value in settings.items())
 
 
-def _shortcut(columns: NDArray, y: NDArray, labeled: NDArray) -> NDArray:
+def shortcut_scores(columns: NDArray, y: NDArray, labeled: NDArray) -> NDArray:
     """Predict from an accident of the files. Two levels of a tree can pick out an interval."""
     tree = DecisionTreeClassifier(max_depth=2, random_state=0)
     return tree.fit(columns[labeled], y[labeled]).predict(columns)

@@ -220,6 +220,12 @@ class Task:
     files: tuple[str, ...] = ()
     checksums: tuple[str, ...] = ()
 
+    @property
+    def fingerprint(self) -> str:
+        """A short hash of the recipe, the images and their classes. Results carry it."""
+        content = json.dumps([self.recipe, self.checksums, self.y.tolist()])
+        return hashlib.sha256(content.encode()).hexdigest()[:16]
+
     def __repr__(self) -> str:
         counts = f"{np.sum(self.y > 0)} objects, {np.sum(self.y < 0)} backgrounds"
         return f"Task({self.name!r}, {counts})"
