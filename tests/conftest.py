@@ -1,4 +1,7 @@
-"""Small image folders, cut from scikit-image's textures, for the tests of the image pipeline."""
+"""What the tests share: small image folders, two noisy views, and the public data."""
+
+import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +14,23 @@ def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SVM2K_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _data_folder():
+    """Hide SVM2K_DATA, so that only the tests that ask for `public_data` can depend on it."""
+    with pytest.MonkeyPatch.context() as patch:
+        folder = os.environ.get("SVM2K_DATA")
+        patch.delenv("SVM2K_DATA", raising=False)
+        yield folder
+
+
+@pytest.fixture
+def public_data(_data_folder):
+    """The folder of other people's images and tables, which are not ours to ship."""
+    if not _data_folder:
+        pytest.skip("set SVM2K_DATA to the folder that holds fergus2003 and the other data sets")
+    return Path(_data_folder).resolve()
 
 
 @pytest.fixture(scope="session")

@@ -10,10 +10,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import pandas as pd
 from svm2k._book import save_benchmark, sized
+
+from two_view_tasks import data_folder
 
 EXTRACT = """
 import sys
@@ -40,11 +41,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--splits", type=int, nargs="+", default=sized([10], []))
     counts = parser.parse_args().splits
-    if "SVM2K_DATA" not in os.environ:
-        parser.error("set SVM2K_DATA to the folder that holds fergus2003")
-    images = Path(
-        os.environ["SVM2K_DATA"], *sized(("fergus2003", "background"), ("caltech101", "Leopards"))
-    ).resolve()
+    images = (data_folder() / sized("fergus2003/background", "caltech101/Leopards")).resolve()
 
     batch = ["-m", "svm2k", "reproduce", "--quiet", "-p", "n_splits"]
     cases = {"Features of the 900 backgrounds": ["-c", EXTRACT, str(images)]}

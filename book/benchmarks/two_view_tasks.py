@@ -53,8 +53,8 @@ def scaled(view, name):
 
 
 def data_folder():
-    if "SVM2K_DATA" not in os.environ:
-        raise SystemExit("Set SVM2K_DATA to the folder that holds the benchmarks' tables.")
+    if not os.environ.get("SVM2K_DATA"):
+        raise SystemExit("Set SVM2K_DATA to the folder that holds the benchmarks' data sets.")
     return Path(os.environ["SVM2K_DATA"])
 
 

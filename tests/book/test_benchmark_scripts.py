@@ -12,14 +12,19 @@ FOLDER = Path(__file__).parents[2] / "book" / "benchmarks"
 SCRIPTS = sorted(p for p in FOLDER.glob("*.py") if "__main__" in p.read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
-def test_the_script_runs_and_stores_rows(script, tmp_path):
-    environment = os.environ | {"SVM2K_TRIAL": str(tmp_path)}
-    run = subprocess.run(
-        [sys.executable, script], cwd=tmp_path, env=environment, capture_output=True, text=True
+def run_trial(script, folder, **variables):
+    environment = os.environ | {"SVM2K_TRIAL": str(folder), **variables}
+    return subprocess.run(
+        [sys.executable, script], cwd=folder, env=environment, capture_output=True, text=True
     )
-    if "SVM2K_DATA" not in os.environ and "Set SVM2K_DATA" in run.stderr:
-        pytest.skip("needs SVM2K_DATA")
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
+def test_the_script_runs_and_stores_rows(script, tmp_path, request):
+    """Each script runs without the public data first, as it does on a fresh clone."""
+    run = run_trial(script, tmp_path)
+    if "Set SVM2K_DATA" in run.stderr:
+        run = run_trial(script, tmp_path, SVM2K_DATA=str(request.getfixturevalue("public_data")))
     assert run.returncode == 0, run.stderr
     tables = [pd.read_csv(path, comment="#") for path in tmp_path.glob("*.csv")]
     assert tables

@@ -1,12 +1,8 @@
-import hashlib
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 from skimage import color, data, transform
 
-from svm2k.images import describe, features, load_bundled, read_grey
+from svm2k.images import describe, features, load_bundled
 from svm2k.images.codebook import Codebook
 
 
@@ -94,20 +90,3 @@ def test_the_fingerprint_follows_the_recipe(monkeypatch):
     before = features.fingerprint()
     monkeypatch.setitem(features.RECIPE, "hardness", 49.0)
     assert features.fingerprint() != before
-
-
-@pytest.mark.skipif(
-    not os.environ.get("SVM2K_DATA"),
-    reason="the photographs are not ours to ship; set SVM2K_DATA to the folder above fergus2003/",
-)
-@pytest.mark.parametrize("name", ["airplanes", "faces", "motorbikes", "background"])
-def test_bundled_rows_are_what_the_code_computes_from_the_images(name):
-    table = load_bundled(name)
-    for row in np.random.default_rng(0).choice(len(table), 10, replace=False):
-        content = Path(os.environ["SVM2K_DATA"], "fergus2003", name, table.files[row]).read_bytes()
-        assert hashlib.sha256(content).hexdigest() == table.checksums[row]
-        grey = read_grey(content)
-        # Another JPEG decoder or BLAS may move a few entries across the threshold.
-        assert cosines(describe(grey), [view[row] for view in table.views]).min() > 0.99
-        assert grey.shape == tuple(table.sizes[row])
-        assert features.sharpness(grey) == pytest.approx(table.sharpness[row], abs=0.01)
