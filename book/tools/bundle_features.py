@@ -3,7 +3,8 @@
     python book/tools/bundle_features.py PATH/TO/fergus2003 halves|keypoints [--codebooks]
 
 Run it after any change to the recipe. k-means is sensitive to rounding, so new codebooks differ
-from the shipped ones, and every stored benchmark must then be run again.
+from the shipped ones, and every stored benchmark must then be run again. For the keypoints, each
+pass over the pictures takes about an hour of one core, and --codebooks makes two.
 """
 
 import argparse
@@ -12,7 +13,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from sklearn.cluster import KMeans
 from svm2k._book.photographs import training_pictures
 from svm2k._runtime.files import atomic_write
 from svm2k.images import features, image_files, keypoints, read_grey
@@ -20,8 +20,12 @@ from svm2k.images.codebook import Codebook
 from svm2k.images.extraction import extract_table
 from svm2k.images.tables import BUNDLED
 
-CLASSES = ("airplanes", "faces", "motorbikes", "background")
-TRAINING_POINTS = 100_000
+FOLDERS = {
+    "airplanes": "airplanes_side",
+    "faces": "faces",
+    "motorbikes": "motorbikes_side",
+    "background": "background",
+}
 CREDIT = (
     "Computed from photographs collected by R. Fergus, P. Perona and A. Zisserman, 'Object class "
     "recognition by unsupervised scale-invariant learning', CVPR 2003."
@@ -40,24 +44,11 @@ def write_codebooks() -> None:
 
 
 def write_keypoint_words(collection: Path) -> None:
-    """Cluster a uniform sample of all the collection's interest points, whatever their class."""
-    files = [file for name in CLASSES for file in image_files(collection / name)]
-    described = [keypoints.local_descriptors(read_grey(file).astype(np.float32)) for file in files]
-    sift, moments = map(np.concatenate, zip(*described, strict=True))
-    sample = np.random.default_rng(0).permutation(len(sift))[:TRAINING_POINTS]
-    scale = moments[sample].std(axis=0)
-
-    def words(points: np.ndarray) -> np.ndarray:
-        kmeans = KMeans(keypoints.RECIPE["n_words"], n_init=1, max_iter=50, random_state=0)
-        return kmeans.fit(points.astype(np.float32)).cluster_centers_.astype(np.float16)
-
-    arrays = {
-        "format_version": keypoints.WORDS_VERSION,
-        "sift_words": words(sift[sample]),
-        "moment_words": words(moments[sample] / scale),
-        "moment_scale": scale,
-    }
-    write_arrays(keypoints.WORDS_FILE, arrays)
+    """Learn from all the collection's interest points, whatever their class."""
+    files = [file for folder in FOLDERS.values() for file in image_files(collection / folder)]
+    pictures = (keypoints.within_area(read_grey(f), keypoints.RECIPE["most_pixels"]) for f in files)
+    words = keypoints.Vocabulary.learn(list(map(keypoints.local_descriptors, pictures)))
+    write_arrays(keypoints.WORDS_FILE, {"format_version": keypoints.WORDS_VERSION, **vars(words)})
 
 
 def write_arrays(path: Path, arrays: dict) -> None:
@@ -77,9 +68,9 @@ def main() -> None:
         write_codebooks()
     elif arguments.codebooks:
         write_keypoint_words(collection)
-    for name in CLASSES:
-        table = extract_table(collection / name, features=recipe, progress=True)
-        replace(table, credit=CREDIT).save(BUNDLED[recipe] / f"{name}.npz")
+    for name, folder in FOLDERS.items():
+        table = extract_table(collection / folder, features=recipe, progress=True)
+        replace(table, name=name, credit=CREDIT).save(BUNDLED[recipe] / f"{name}.npz")
 
 
 if __name__ == "__main__":
