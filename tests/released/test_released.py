@@ -3,6 +3,7 @@
 import gzip
 import json
 import pickle
+import re
 import runpy
 import shutil
 import subprocess
@@ -20,6 +21,7 @@ from sklearn.base import clone
 
 from svm2k import SVM2K, SVM2KCV, bounds
 from svm2k.experiment import load_results
+from svm2k.images import load_task
 
 HERE = Path(__file__).parent
 release = SimpleNamespace(**runpy.run_path(str(HERE / "make_fixtures.py")))
@@ -117,24 +119,22 @@ def folder(tmp_path):
     return tmp_path
 
 
-def assert_holds_the_rows(new, old):
-    keys = ["class", "seed", "method"]
-    columns = ["accuracy", "inductive_accuracy"]
-    old = old.set_index(keys)[columns]
-    assert_allclose(new.set_index(keys).loc[old.index, columns], old, atol=0.2)
-
-
-def test_a_stored_output_folder_opens_and_resumes(folder):
+def test_a_run_in_a_stored_output_folder_keeps_its_results_apart(folder):
     old = load_results(folder / "results/faces.json")
     command = [sys.executable, "-m", "svm2k", *release.COMMAND, "--out", folder]
-    subprocess.run(command, check=True, capture_output=True)
-    assert_holds_the_rows(load_results(folder / "results/faces.json"), old)
+    run = subprocess.run(command, check=True, capture_output=True, text=True)
+    assert "earlier-release" in run.stderr
+    pd.testing.assert_frame_equal(load_results(folder / "earlier-release/results/faces.json"), old)
+    new = load_results(folder / "results/faces.json")
+    assert set(new["data"]) == {load_task("faces", "keypoints").fingerprint}
 
 
 def test_a_stored_class_notebook_runs_again(folder):
     def printed(notebook):
+        """Without the figures, which are now those of the pictures at their original size."""
         outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
-        return "".join(output.text for output in outputs if output.get("name") == "stdout")
+        text = "".join(output.text for output in outputs if output.get("name") == "stdout")
+        return re.sub(r"\d+\.\d+", "", text)
 
     path = folder / "notebooks/faces.ipynb"
     stored = nbformat.read(path, as_version=4)

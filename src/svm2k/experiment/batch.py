@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from svm2k._runtime.parallel import count_jobs, describe_error, run_all, workers
 from svm2k.experiment import notebook, sweep, table
+from svm2k.experiment._earlier_release import set_aside_earlier_release
 from svm2k.experiment.earlier import NOTICE, EarlierFiles
 from svm2k.experiment.output import STATE, OutputFolder
 from svm2k.experiment.plan import Plan
@@ -60,6 +61,12 @@ def run_batch(
     """Carry out one plan, or those of a sweep, in `out`, resuming what was finished there."""
     output, n_jobs, names = OutputFolder(out), count_jobs(jobs), _file_names(plans)
     with output.claim([*names, NOTICE]):
+        if folder := set_aside_earlier_release(output):
+            warnings.warn(
+                f"{out} held results of an earlier release, which had only part of the paper's "
+                f"images; its files are now in {out / folder}",
+                stacklevel=2,
+            )
         batch = _Batch(plans, output, EarlierFiles(output, names), n_jobs, progress)
         with workers(jobs, scheduler):
             batch.load_features(cache)
@@ -276,7 +283,10 @@ class _Batch:
 
     def _write_table(self, plan: Plan, rows: pd.DataFrame, is_whole: bool) -> str:
         summary = table.summarize(rows)
-        caption = table.caption(len(plan.seeds), plan.settings, plan.background, summary["class"])
+        features = plan.features or (str(plan.recipe.features) if plan.recipe else None)
+        caption = table.caption(
+            len(plan.seeds), plan.settings, plan.background, summary["class"], features
+        )
         contents = (
             table.as_csv(summary),
             table.as_markdown(summary, caption),

@@ -60,6 +60,14 @@ class OutputFolder:
         path = self.path / name
         return path.read_bytes() if path.is_file() else None
 
+    def own_files(self) -> list[str]:
+        """The files that a batch wrote, and that nobody has changed since."""
+        return [name for name in self._written if self._is_ours(name)]
+
+    def move(self, name: str, new_name: str) -> None:
+        self.write(new_name, (self.path / name).read_bytes())
+        self.discard(name)
+
     def discard(self, name: str) -> None:
         """Delete the file `name` if a batch wrote it, and the folders that this leaves empty."""
         with self._thread_lock:

@@ -122,7 +122,8 @@ def run_split(task: Task, seed: int, settings: Settings) -> pd.DataFrame:
         in which a fifth of the unlabeled rows take no part, not even in the low-rank map; it is
         scored on those. ``tie_rate`` is the percentage of ties in the paper's vote.
         ``rademacher`` is the complexity of SVM_2K and of the concatenated SVM. If any setting was
-        picked from the labeled rows, ``picked`` gives the method's settings.
+        picked from the labeled rows, ``picked`` gives the method's settings. ``data`` is the
+        task's fingerprint.
     """
     sample, inductive = draw_samples(task, seed, settings)
     given, unlabeled = given_settings(settings), ~sample.labeled
@@ -145,7 +146,19 @@ def run_split(task: Task, seed: int, settings: Settings) -> pd.DataFrame:
         rows[name] = [float(by_method.get(method, np.nan)) for method in names]
     if picked := {m: _as_text(chosen[m]) for m in chosen if chosen[m] != given[m]}:
         rows["picked"] = [picked.get(method, "") for method in names]
-    return rows
+    return rows.assign(data=task.fingerprint)
+
+
+def check_same_data(rows: pd.DataFrame) -> None:
+    """Refuse to pool rows of one class that were measured on different images or features."""
+    if "data" not in rows:
+        return
+    n_versions = rows.groupby("class")["data"].nunique(dropna=False)
+    if mixed := n_versions.index[n_versions > 1].tolist():
+        raise ValueError(
+            f"The rows of {', '.join(map(repr, mixed))} come from different images or features, as "
+            "the column 'data' shows; it is empty for an earlier release. Summarize them apart."
+        )
 
 
 def accuracy(scores: NDArray, y: NDArray, rows: NDArray) -> float:
@@ -219,6 +232,7 @@ def paired_difference(
         Indexed by class: the ``mean`` of ``method`` minus ``baseline``, and the ``low`` and
         ``high`` ends of its 95% Student interval, which are NaN for a single split.
     """
+    check_same_data(rows)
     wide = rows.pivot(index=["class", "seed"], columns="method", values=column)
     for name in (method, baseline):
         if name not in wide:

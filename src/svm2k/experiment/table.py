@@ -8,7 +8,7 @@ from dataclasses import asdict
 import pandas as pd
 from tabulate import tabulate
 
-from svm2k.experiment.protocol import METHODS
+from svm2k.experiment.protocol import METHODS, check_same_data
 from svm2k.experiment.settings import AUTO, Settings
 from svm2k.images.collections import usual_name
 
@@ -59,7 +59,13 @@ def summarize(rows: pd.DataFrame) -> pd.DataFrame:
         The columns ``class``, ``method``, ``accuracy_mean``, ``accuracy_std`` and
         ``rademacher``. Accuracy is in percent. The standard deviation is the sample's, so it is
         NaN for a single split.
+
+    Raises
+    ------
+    ValueError
+        If the rows of one class come from different images or features.
     """
+    check_same_data(rows)
     return rows.groupby(["class", "method"], sort=False, as_index=False).agg(
         accuracy_mean=("accuracy", "mean"),
         accuracy_std=("accuracy", "std"),
@@ -108,7 +114,7 @@ def _quantities(summary: pd.DataFrame) -> dict[str, str]:
 
 
 def _complexity_text(value: float) -> str:
-    # Ours are near 1, with a Monte Carlo error in the second decimal; the paper's have one decimal.
+    # The Monte Carlo error shows in the third digit or so. The paper gives one decimal.
     return f"{value:.1f}" if value >= 10 else f"{value:.2f}"
 
 
@@ -124,12 +130,16 @@ def as_csv(summary: pd.DataFrame) -> str:
     return summary.assign(**{"class": names}).to_csv(index=False, lineterminator="\n")
 
 
-def caption(n_splits: int, settings: Settings, background: str, classes: Iterable[str]) -> str:
+def caption(
+    n_splits: int, settings: Settings, background: str, classes: Iterable[str], features: str | None
+) -> str:
     splits = "1 split" if n_splits == 1 else f"{n_splits} splits"
     text = (
         f"Accuracy in percent on the unlabeled images, mean (standard deviation) over {splits} "
         f"with {100 * settings.labeled_fraction:g}% labeled, each class against {background}."
     )
+    if features:
+        text += f" Features: {features}."
     if AUTO in asdict(settings).values():
         text += " Settings that were not given were picked from each split's labeled images."
     radius = settings.radius
