@@ -107,7 +107,9 @@ def test_the_bundled_features_need_no_images(tmp_path, monkeypatch, capsys):
     assert rows["svm2k"]["class"] == "faces"
     assert float(rows["svm2k"]["accuracy_mean"]) > 90
     assert float(rows["svm_concatenated"]["rademacher"]) > 0
-    assert "97.4 (1.3)" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "97.4 (1.3)" in printed
+    assert "Features: keypoints." in " ".join(printed.split())
 
 
 @pytest.mark.parametrize(

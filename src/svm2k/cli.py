@@ -137,9 +137,9 @@ def _add_experiment_options(command: argparse.ArgumentParser) -> None:
     )
     command.add_argument(
         "--features",
-        default="halves",
         metavar="RECIPE",
-        help="halves, keypoints, or module:function for your own (default: %(default)s)",
+        help="keypoints, halves, or module:function for your own (default: keypoints, which "
+        "reconstructs the paper's experiment; with --data, halves)",
     )
     command.add_argument(
         "--background",
@@ -153,7 +153,7 @@ def _add_experiment_options(command: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar=("NAME", "VALUE"),
-        help="set a parameter of the notebook, as in -p n_splits 100 -p C_eta 0.3",
+        help="set a parameter of the notebook, as in -p n_splits 100 -p labeled_fraction 0.1",
     )
 
 
@@ -205,7 +205,7 @@ def _notebook(arguments: argparse.Namespace) -> int:
     plan = make_plan(arguments.data, None, arguments.background, parameters, arguments.features)
     defaults = {name: plan.parameters[name] for name in parameters}
     defaults |= {"name": plan.classes[0], "background": plan.background}
-    defaults |= {"data": str(arguments.data or ""), "features": arguments.features}
+    defaults |= {"data": str(arguments.data or ""), "features": arguments.features or ""}
     write_template(arguments.path, defaults)
     example = ["papermill", str(arguments.path), "executed.ipynb", "-r", "name", plan.classes[0]]
     print(f"Wrote {arguments.path}. Try: {shlex.join(example)}")

@@ -56,9 +56,25 @@ def test_the_templates_defaults_are_the_recipes_settings(features):
     assert study.settings == Settings.for_features(features)
 
 
+def test_the_template_runs_the_reconstruction_and_gives_own_pictures_the_halves(
+    tmp_path, write_images
+):
+    assert ClassStudy(parameters_of(TEMPLATE)).features == "keypoints"
+    for name, texture in ("faces", "brick"), ("background", "grass"):
+        write_images(tmp_path / name, texture, 2)
+    assert ClassStudy(parameters_of(TEMPLATE) | {"data": tmp_path}).features == "halves"
+    table = save_head("faces", "friends", tmp_path / "a.npz")
+    assert ClassStudy(parameters_of(TEMPLATE) | {"table": table}).features == "halves"
+
+
+@pytest.mark.parametrize("C", ["(1, 0.5)", [1, 0.5]])
+def test_each_view_may_have_its_own_C(C):
+    assert ClassStudy({"C": C}).settings.C == (1, 0.5)
+
+
 def test_values_are_spelled_as_on_the_command_line():
     given = {"rank": "none", "svm_rank": "None", "C_eta": "1e-3", "C": "Auto", "scheduler": "none"}
-    settings = ClassStudy(parameters_of(TEMPLATE) | given).settings
+    settings = ClassStudy(parameters_of(TEMPLATE) | given | {"features": "halves"}).settings
     assert settings == Settings(rank=None, svm_rank=None, C_eta=0.001, C="auto")
 
 

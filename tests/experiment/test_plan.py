@@ -78,7 +78,7 @@ def test_bad_parameters(parameters, message):
 
 
 def test_each_recipe_brings_its_settings_and_a_parameter_replaces_one(data):
-    assert make_plan(None, None, None, {}).settings == Settings()
+    assert make_plan(None, None, None, {}, "halves").settings == Settings()
     settings = make_plan(None, None, None, {"C": "7"}, "Keypoints").settings
     assert (settings.C, settings.rank, settings.class_weight) == (7, None, None)
     own = make_plan(data("a", "background"), None, None, {"rank": "none"}, "svm2k.images:describe")
@@ -107,3 +107,17 @@ def test_sweeps_cross_and_keep_the_other_parameters():
     assert sweep_plans(plan, {}) == [plan]
     with pytest.raises(ValueError, match="twice"):
         sweep_plans(plan, {"C_eta": ["0.1", "0.10"]})
+
+
+def test_the_papers_images_get_the_reconstruction_unless_the_halves_are_asked_for():
+    for features, expected in (None, "keypoints"), ("halves", "halves"):
+        plan = make_plan(None, None, None, {}, features)
+        assert (plan.features, plan.settings) == (expected, Settings.for_features(expected))
+
+
+def test_a_rank_frees_the_values_of_C_that_were_tuned_for_raw_counts():
+    plan = make_plan(None, None, None, {"C_eta": "0.1"})
+    full, low = (p.settings for p in sweep_plans(plan, {"rank": ["none", "40"]}))
+    assert (full.C, full.C_eta) == (Settings.for_features("keypoints").C, 0.1)
+    assert (low.C, low.C_eta, low.svm_C) == ("auto", 0.1, full.svm_C)
+    assert make_plan(None, None, None, {"svm_rank": 40}).settings.svm_C == "auto"

@@ -10,10 +10,11 @@ from svm2k.experiment.settings import Settings
 
 # In the class notebook, this stands for the value that the recipe carries.
 CARRIED = "recipe"
+_DEFAULT_SEEDS: dict[str, Any] = {"n_splits": 10, "first_seed": 0}
 
 
 def default_parameters(features: object = "halves") -> dict[str, Any]:
-    return {"n_splits": 10, "first_seed": 0, **asdict(Settings.for_features(features))}
+    return _DEFAULT_SEEDS | asdict(Settings.for_features(features))
 
 
 def read_value(value: Any) -> Any:
@@ -29,12 +30,11 @@ def read_value(value: Any) -> Any:
 
 def read_parameters(parameters: Mapping[str, Any], features: object) -> tuple[list[int], Settings]:
     """The seeds and the settings, with the recipe's own values for what is not given."""
-    values = default_parameters(features)
-    refuse_unknown(parameters, values)
-    given = {name: read_value(value) for name, value in parameters.items()}
-    values |= {name: value for name, value in given.items() if value != CARRIED}
-    seeds = read_seeds(values.pop("first_seed"), values.pop("n_splits"))
-    return list(seeds), Settings(**values)
+    refuse_unknown(parameters, default_parameters())
+    values = {name: read_value(value) for name, value in parameters.items()}
+    given = _DEFAULT_SEEDS | {name: value for name, value in values.items() if value != CARRIED}
+    seeds = read_seeds(given.pop("first_seed"), given.pop("n_splits"))
+    return list(seeds), Settings.for_features(features, **given)
 
 
 def read_seeds(first_seed: int, n_splits: int) -> range:

@@ -20,8 +20,8 @@ class Plan:
 
     `sources` maps each class, and the background, to its folder of images if there is a `recipe`
     to describe them by, and else to its feature table. `data` holds them, unless they are bundled.
-    `features` names the recipe whose settings are the defaults, and `swept` the values that set
-    this plan apart in its sweep.
+    `features` names the recipe whose settings are the defaults. `given` holds the parameters that
+    the user set, and `swept` the values that set this plan apart in its sweep.
     """
 
     classes: list[str]
@@ -32,6 +32,7 @@ class Plan:
     features: str | None
     seeds: list[int]
     settings: Settings
+    given: dict[str, Any] = field(default_factory=dict)
     swept: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -49,16 +50,21 @@ class Plan:
         return {name: replace(FeatureTable.load(path), name=name) for name, path in sources}, {}
 
 
+def default_features(is_bundled: bool) -> str:
+    """The paper's images get the reconstruction, and a user's own get the stronger recipe."""
+    return "keypoints" if is_bundled else "halves"
+
+
 def make_plan(
     data: Path | None,
     classes: Sequence[str] | None,
     background: str | None,
     parameters: Mapping[str, Any],
-    features: str = "halves",
+    features: str | None = None,
 ) -> Plan:
     """Check a request, and raise an error that lists the valid names for an unknown one."""
     refuse_unknown(parameters, default_parameters())
-    recipe = find_recipe(features)
+    recipe = find_recipe(features or default_features(is_bundled=not data))
     folder = data or bundled_folder(str(recipe.features))
     tables = {path.stem: path for path in sorted(folder.glob("[!.]*.npz"))}
     has_images = data and not (tables and not any(path.is_dir() for path in data.glob("[!._]*")))
@@ -68,7 +74,8 @@ def make_plan(
         names = {source: source for source in names}
 
     fingerprint = recipe.fingerprint if has_images else FeatureTable.load(tables[negative]).recipe
-    if fingerprint != recipe.fingerprint and recipe.features != "halves":
+    is_as_asked = fingerprint == recipe.fingerprint or recipe_name(fingerprint) == recipe.features
+    if not is_as_asked and recipe.features != default_features(is_bundled=False):
         raise ValueError(f"{data} holds feature tables, which {features} did not compute")
     seeds, settings = read_parameters(parameters, recipe_name(fingerprint))
     return Plan(
@@ -80,6 +87,7 @@ def make_plan(
         features=recipe_name(fingerprint),
         seeds=seeds,
         settings=settings,
+        given=dict(parameters),
     )
 
 
@@ -88,7 +96,7 @@ def sweep_plans(plan: Plan, sweeps: Mapping[str, Sequence[Any]]) -> list[Plan]:
     plans: list[Plan] = []
     for values in product(*sweeps.values()):
         given = dict(zip(sweeps, values, strict=True))
-        seeds, settings = read_parameters(plan.parameters | given, plan.features)
+        seeds, settings = read_parameters(plan.given | given, plan.features)
         one = replace(plan, seeds=seeds, settings=settings)
         swept = {name: one.parameters[name] for name in sweeps}
         if any(other.swept == swept for other in plans):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Final, Literal, Self
 
-from svm2k._input.settings import one_of, positive, positive_integer
+from svm2k._input.settings import one_of, per_view, positive, positive_integer
 
 AUTO: Final = "auto"
 Auto = Literal["auto"]
@@ -21,7 +21,8 @@ class Settings:
     labeled_fraction : float
         The share of the images that keep their labels.
     C, C_eta, rank
-        Of :class:`svm2k.SVM2K`. ``rank=None`` leaves the views as they are.
+        Of :class:`svm2k.SVM2K`. ``C`` may be a pair, with a value for each view, and
+        ``rank=None`` leaves the views as they are.
     svm_C, svm_rank
         Of the concatenated SVM. The one-view SVMs get twice this C, as their kernel is half
         as large.
@@ -37,7 +38,7 @@ class Settings:
     """
 
     labeled_fraction: float = 0.05
-    C: float | Auto = 100.0
+    C: float | tuple[float, float] | Auto = 100.0
     C_eta: float | Auto | Literal["scale"] = 6.0
     rank: int | Auto | None = 40
     svm_C: float | Auto = 0.4
@@ -50,9 +51,16 @@ class Settings:
     def __post_init__(self) -> None:
         if positive("labeled_fraction", self.labeled_fraction) >= 1:
             raise ValueError(f"labeled_fraction must be below 1; got {self.labeled_fraction}.")
-        for name in ("C", "C_eta", "svm_C", "full_rank_C"):
-            if getattr(self, name) != AUTO and (name, self.C_eta) != ("C_eta", "scale"):
-                positive(name, getattr(self, name), or_zero=name == "C_eta")
+        if isinstance(self.C, list):  # papermill and JSON turn a pair into a list
+            object.__setattr__(self, "C", tuple(self.C))
+        if self.C != AUTO:
+            for C in per_view("C", self.C):
+                positive("C", C)
+        if self.C_eta not in (AUTO, "scale"):
+            positive("C_eta", self.C_eta, or_zero=True)
+        for name in ("svm_C", "full_rank_C"):
+            if getattr(self, name) != AUTO:
+                positive(name, getattr(self, name))
         for name in ("rank", "svm_rank"):
             if getattr(self, name) not in (None, AUTO):
                 positive_integer(name, getattr(self, name))
@@ -66,10 +74,16 @@ class Settings:
     def for_features(cls, features: object, **given: Any) -> Self:
         """The settings of ``"halves"`` or ``"keypoints"``, or for any other features ``"auto"``.
 
-        The keywords replace single settings.
+        The keywords replace single settings. The keypoints' values of C suit raw counts, which
+        the low-rank map rescales. So a method that is given a rank picks them in each split.
         """
         carried = _CARRIED.get(features if isinstance(features, str) else AUTO, _CARRIED[AUTO])
-        return replace(cls(**carried), **given)
+        settings = cls(**carried)
+        if settings.rank is None and given.get("rank") is not None:
+            settings = replace(settings, C=AUTO, C_eta=AUTO)
+        if settings.svm_rank is None and given.get("svm_rank") is not None:
+            settings = replace(settings, svm_C=AUTO)
+        return replace(settings, **given)
 
 
 # The winners of book/benchmarks/tuning.py. What a method leaves out is picked in each split.

@@ -16,7 +16,7 @@ from svm2k.estimator import SVM2K
 from svm2k.experiment import methods
 from svm2k.experiment.choice import choose
 from svm2k.experiment.parameters import default_parameters, read_parameters, read_value
-from svm2k.experiment.plan import make_plan
+from svm2k.experiment.plan import default_features, make_plan
 from svm2k.experiment.protocol import (
     METHODS,
     draw_samples,
@@ -50,6 +50,8 @@ class ClassStudy:
     task : Task
     seeds : list of int
     settings : Settings
+    features : str
+        The recipe's name, or "your own".
     title : str
         The two classes, as Markdown.
     """
@@ -65,7 +67,8 @@ class ClassStudy:
 
         self._background = str(parameters.get("background", "background"))
         self.task = self._load_task()
-        self.seeds, self.settings = read_parameters(given, recipe_name(self.task.recipe))
+        self.features = recipe_name(self.task.recipe) or "your own"
+        self.seeds, self.settings = read_parameters(given, self.features)
         name = self.task.name[:1].upper() + self.task.name[1:]
         self.title = escape_markdown(f"{name} against the background")
 
@@ -115,7 +118,7 @@ class ClassStudy:
             return None
 
     def _load_task(self) -> Task:
-        name, features = self._parameters.get("name", "faces"), self._text("features") or "halves"
+        name, features = self._parameters.get("name", "faces"), self._text("features")
         table, background_table = self._text("table"), self._text("background_table")
         if table or background_table or not self._text("data"):
             return read_task(name, self._background, table, background_table, features)
@@ -147,15 +150,17 @@ def read_task(
 ) -> Task:
     """Load each side from its file if one is given, or else from the bundled tables.
 
+    With no `features`, a bundled table has the recipe of the file that it is joined to.
     papermill turns ``-p name 001`` into the number 1, so a file's own class name is used.
     """
-    features = features.lower()
-    if not table and not background_table and str(background).lower() == "background":
+    files = [FeatureTable.load(str(path)) if path else None for path in (table, background_table)]
+    of_files = next((recipe_name(file.recipe) for file in files if file is not None), None)
+    features = features.lower() or of_files or default_features(is_bundled=True)
+    if files == [None, None] and str(background).lower() == "background":
         return load_task(str(name), features)
-    sides = ((table, name), (background_table, background))
     objects, negatives = (
-        FeatureTable.load(str(path)) if path else load_bundled(str(bundled), features)
-        for path, bundled in sides
+        load_bundled(str(bundled), features) if file is None else file
+        for file, bundled in zip(files, (name, background), strict=True)
     )
     return make_task(objects, negatives)
 
