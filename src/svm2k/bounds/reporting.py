@@ -190,6 +190,7 @@ def _best(found: list[Bound], violations: dict[str, str], delta: float) -> tuple
     best, k = min(valid, key=lambda bound: bound.value), len(valid)
     return best, (
         f"By the {best.name}, {best.covers} is at most {min(best.value, 1):.3f}. Each bound may "
-        f"fail with probability {delta:g}, so the least of these {k} with up to "
-        f"{min(k * delta, 1):g}; to guard against that, ask for delta / {k}."
+        f"fail with probability {delta:g}. This is the smallest of {k} valid ones, so it may fail "
+        f"with probability up to {min(k * delta, 1):g}. For {delta:g} overall, call report with "
+        f"delta={delta:g} / {k}, which raises every bound."
     )
