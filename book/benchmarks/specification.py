@@ -12,6 +12,7 @@ import json
 import tempfile
 import warnings
 from dataclasses import asdict, dataclass
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -103,11 +104,15 @@ def encoded(cell, name, describe):
             joined, columns = np.hstack(table("halves")), features.word_columns()
             return [normalize(joined[:, columns[kind].ravel()]) for kind in ("hog", "patches")]
         case "networks":
-            folders = class_folders(data_folder() / "fergus2003")
-            sides = (folders[match_class(side, folders)] for side in (name, "background"))
-            task = make_task(*(extract_table(side, features="networks:views") for side in sides))
+            task = make_task(network_table(name), network_table("background"))
             return list(map(normalize, task.views))
     return table(cell.features)
+
+
+@cache
+def network_table(name):
+    folders = class_folders(data_folder() / "fergus2003")
+    return extract_table(folders[match_class(name, folders)], features="networks:views")
 
 
 def embedded(view, kernel):

@@ -235,6 +235,12 @@ def test_paired_interval_is_scipys():
         paired_difference(rows, baseline="svm")
 
 
+def test_two_splits_with_the_same_gain_give_no_interval():
+    rows = pd.DataFrame({"class": "a", "seed": [0, 0, 1, 1], "accuracy": [91.0, 90.0, 81.0, 80.0]})
+    rows["method"] = ["svm2k", "svm_concatenated"] * 2
+    np.testing.assert_array_equal(paired_difference(rows).loc["a"], [1, np.nan, np.nan])
+
+
 def test_a_split_of_the_real_images_beats_the_shortcut_of_sharpness():
     scores = run_split(load_task("faces"), 100, Settings()).set_index("method")["accuracy"]
     assert scores["svm2k"] > 96 > scores["sharpness_only"]

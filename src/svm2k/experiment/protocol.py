@@ -230,7 +230,8 @@ def paired_difference(
     -------
     DataFrame
         Indexed by class: the ``mean`` of ``method`` minus ``baseline``, and the ``low`` and
-        ``high`` ends of its 95% Student interval, which are NaN for a single split.
+        ``high`` ends of its 95% Student interval. They are NaN for a single split, and when every
+        split gives the same difference.
     """
     check_same_data(rows)
     wide = rows.pivot(index=["class", "seed"], columns="method", values=column)
@@ -247,9 +248,11 @@ def paired_difference(
 
 
 def mean_and_interval(values: ArrayLike) -> tuple[float, float, float]:
-    """The mean, and the ends of Student's 95% interval for it, which one value does not have."""
+    """The mean, and the ends of Student's 95% interval for it.
+
+    Values that are all equal give no estimate of their spread, and so no interval.
+    """
     values = np.asarray(values, dtype=float)
-    if len(values) < 2 or np.allclose(values, values[0], rtol=1e-12):  # SciPy would warn
-        end = values[0] if len(values) > 1 else np.nan
-        return values[0], end, end
+    if np.allclose(values, values[0], rtol=1e-12):
+        return values[0], np.nan, np.nan
     return values.mean(), *stats.ttest_1samp(values, 0).confidence_interval()
