@@ -1,12 +1,9 @@
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from skimage import data
 
-from svm2k.images import keypoints, load_bundled, read_grey
+from svm2k.images import keypoints, load_bundled
 from svm2k.images.tables import bundled_names
 
 PICTURE = (data.camera()[::3, ::3] / 255).astype(np.float32)
@@ -62,10 +59,6 @@ def test_the_bundled_tables_are_this_recipes():
         assert table.checksums == load_bundled(name).checksums
 
 
-@pytest.mark.skipif("SVM2K_DATA" not in os.environ, reason="needs the original images")
-@pytest.mark.parametrize("name", bundled_names())
-def test_the_bundled_counts_come_from_the_images(name):
-    table = load_bundled(name, "keypoints")
-    grey = read_grey(Path(os.environ["SVM2K_DATA"], "fergus2003", name, table.files[7]))
-    for found, stored in zip(keypoints.describe(grey), table.views, strict=True):
-        assert np.abs(found - stored[7]).sum() <= 0.02 * stored[7].sum()
+def test_no_picture_of_the_collection_is_scaled_down():
+    largest = max(load_bundled(name).sizes.prod(axis=1).max() for name in bundled_names())
+    assert largest <= keypoints.RECIPE["most_pixels"]

@@ -85,7 +85,7 @@ def test_tables_that_make_no_task_are_refused():
 
 @pytest.mark.parametrize(
     ("name", "count"),
-    [("airplanes", 550), ("Faces", 450), ("MOTORBIKES", 550), ("background", 900)],
+    [("airplanes", 1074), ("Faces", 450), ("MOTORBIKES", 826), ("background", 900)],
 )
 def test_bundled_tables_are_whole_current_and_credited(name, count):
     table = load_bundled(name)
@@ -94,10 +94,11 @@ def test_bundled_tables_are_whole_current_and_credited(name, count):
     assert "Fergus" in table.credit
 
 
-def test_bundled_data_stays_under_12_megabytes():
-    sizes = [path.stat().st_size for path in (files("svm2k.images") / "data").rglob("*.npz")]
-    assert len(sizes) == 10
-    assert sum(sizes) < 12e6
+def test_bundled_data_stays_under_16_megabytes():
+    tables = list((files("svm2k.images") / "data").rglob("*.npz"))
+    assert len(tables) == 11
+    results = (files("svm2k._book") / "results").glob("*.csv")
+    assert sum(path.stat().st_size for path in [*tables, *results]) < 16e6
 
 
 @pytest.mark.parametrize("name", ["cars", "background", 1, "../codebooks"])

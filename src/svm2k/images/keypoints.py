@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,12 +24,13 @@ RECIPE: dict[str, Any] = {
     "patch_radius": 5.0,  # in units of the interest point's scale
     "patch_floor": 1e-3,  # added to a patch's contrast, so that a flat one stays flat
     "n_words": 400,
-    # SIFT takes about 500 bytes a pixel. No picture of the paper's collection is this large.
-    "most_pixels": 600_000,
+    # SIFT takes about 500 bytes a pixel. The paper's largest picture has 755,244 pixels.
+    "most_pixels": 800_000,
 }
 WORDS_FILE = Path(__file__).parent / "data" / "keypoint_words.npz"
 WORDS_VERSION = 1
 
+_TRAINING_POINTS = 100_000
 _SIFT_LENGTH = 128
 _SMALLEST_SIDE = 12  # scikit-image's smallest octave
 
@@ -41,6 +43,23 @@ class Vocabulary:
     moment_words: NDArray
     moment_scale: NDArray
 
+    @classmethod
+    def learn(cls, descriptors: Sequence[tuple[NDArray, NDArray]]) -> Self:
+        """Cluster a uniform sample of the `local_descriptors` of many pictures."""
+        # Imported here, so that the processes that only describe pictures start quickly.
+        from sklearn.cluster import KMeans
+
+        def words(points: NDArray) -> NDArray:
+            kmeans = KMeans(RECIPE["n_words"], n_init=1, max_iter=50, random_state=0)
+            return kmeans.fit(points.astype(np.float32)).cluster_centers_.astype(np.float16)
+
+        sift, moments = (
+            np.concatenate(parts, dtype=np.float32) for parts in zip(*descriptors, strict=True)
+        )
+        sample = np.random.default_rng(0).permutation(len(sift))[:_TRAINING_POINTS]
+        scale = moments[sample].std(axis=0, dtype=np.float64)
+        return cls(words(sift[sample]), words(moments[sample] / scale), scale)
+
     def count(self, sift: NDArray, moments: NDArray) -> tuple[NDArray, NDArray]:
         """How many of a picture's descriptors are nearest to each word."""
         return (
@@ -51,10 +70,13 @@ class Vocabulary:
 
 def describe(grey: ArrayLike) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Count the SIFT words and the moment words of a picture, at the size that it has."""
+    return vocabulary().count(*local_descriptors(within_area(grey, RECIPE["most_pixels"])))
+
+
+def within_area(grey: ArrayLike, most_pixels: int) -> NDArray[np.float32]:
+    """Scale a picture down if it has more than `most_pixels` pixels."""
     picture = checked_grey(grey)
-    if picture.size > RECIPE["most_pixels"]:
-        picture = with_area(picture, RECIPE["most_pixels"])
-    return vocabulary().count(*local_descriptors(picture))
+    return with_area(picture, most_pixels) if picture.size > most_pixels else picture
 
 
 def with_area(grey: ArrayLike, n_pixels: int) -> NDArray[np.float32]:
@@ -100,11 +122,11 @@ def gradient_moments(patches: NDArray) -> NDArray:
 
 
 @cache
-def vocabulary() -> Vocabulary:
+def vocabulary(path: Path = WORDS_FILE) -> Vocabulary:
     """The shipped words, learned once from the paper's collection, without its labels."""
-    with np.load(WORDS_FILE) as stored:
+    with np.load(path) as stored:
         if stored["format_version"] != WORDS_VERSION:
-            raise ValueError(f"{WORDS_FILE} has an unknown format version; reinstall svm2k.")
+            raise ValueError(f"{path} has an unknown format version; reinstall svm2k.")
         return Vocabulary(stored["sift_words"], stored["moment_words"], stored["moment_scale"])
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from svm2k.images import features, keypoints, reading
+from svm2k.images import _earlier_keypoints, features, keypoints, reading
 
 OURS = {"halves": features, "keypoints": keypoints}
 Features = str | Callable[..., Any]
@@ -73,8 +73,20 @@ def find_recipe(features: Features) -> Recipe:
     return Recipe(reference, f"{reference} {_source_hash(module)}", str(folder))
 
 
+def recipe_as_fitted(features: Features, fingerprint: str | None) -> Recipe:
+    """The recipe that a model was fitted with, so that it is never fed by another."""
+    recipe = find_recipe(features)
+    if fingerprint in (None, recipe.fingerprint):
+        return recipe
+    if recipe.features == "keypoints" and fingerprint == _earlier_keypoints.FINGERPRINT:
+        return Recipe(_earlier_keypoints.describe, fingerprint)
+    raise ValueError(f"The features {features} have changed since the fit; fit again.")
+
+
 def recipe_name(fingerprint: str) -> str | None:
-    """Which of our recipes has this fingerprint, if any has."""
+    """Which of our recipes has this fingerprint, or had it in an earlier release, if any."""
+    if fingerprint == _earlier_keypoints.FINGERPRINT:
+        return "keypoints"
     return next((name for name in OURS if OURS[name].fingerprint() == fingerprint), None)
 
 

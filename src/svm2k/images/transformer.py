@@ -14,7 +14,7 @@ from svm2k._runtime.parallel import workers
 from svm2k.images._cache import describe_files
 from svm2k.images.collections import class_folders, image_files
 from svm2k.images.extraction import stack_views, unreadable_message
-from svm2k.images.recipes import Features, find_recipe
+from svm2k.images.recipes import Features, find_recipe, recipe_as_fitted
 
 
 class PictureViews(TransformerMixin, BaseEstimator):
@@ -56,9 +56,8 @@ class PictureViews(TransformerMixin, BaseEstimator):
         files = np.asarray(X if hasattr(X, "shape") else list(X), dtype=object)
         if not files.size or files.shape[1:] not in ((), (1,)):
             raise ValueError(f"X must be one column of picture files; got shape {files.shape}.")
-        paths, recipe = list(map(Path, files.ravel())), find_recipe(self.features)
-        if getattr(self, "recipe_", recipe.fingerprint) != recipe.fingerprint:
-            raise ValueError(f"The features {self.features} have changed since the fit; fit again.")
+        paths = list(map(Path, files.ravel()))
+        recipe = recipe_as_fitted(self.features, getattr(self, "recipe_", None))
         with workers(self.jobs):
             described = describe_files(paths, recipe, self.cache, self.progress)
         if faults := described.faults(paths):
