@@ -8,14 +8,11 @@ from functools import cache
 from itertools import product
 
 import numpy as np
-from sklearn.utils.class_weight import compute_sample_weight
 from svm2k._book import sized
-from svm2k._view.grams import DenseGram
 from svm2k.experiment import methods
 from svm2k.experiment.protocol import LEARNERS, accuracy, draw_labeled
-from svm2k.problem import Problem
-from svm2k.solvers import solve_smo
 
+from full_rank_fits import FullRankFits
 from search import Space, climb
 
 CLASSES = sized(("airplanes", "faces", "motorbikes"), ("faces",))
@@ -92,8 +89,9 @@ class Tasks:
         # The best C goes with the reciprocal of the variance, which the low-rank map sets to 1.
         variance = 1 if is_low_rank else np.mean([maps.variance for maps, _ in pairs])
         self.unit = 10.0 ** -round(np.log10(variance))
-        # Each validation split keeps its dual's Hessian for all the settings that are tried on it.
-        self._validation = [(*split, {}) for split in self.splits(VALIDATION_SEEDS)]
+        self._validation = [
+            (sample, y, FullRankFits(sample)) for sample, y in self.splits(VALIDATION_SEEDS)
+        ]
         self._validation_scores = cache(self._validation_scores)
 
     def splits(self, seeds):
@@ -129,8 +127,8 @@ class Tasks:
     def _validation_scores(self, method, items):
         settings = self._settings(method, dict(items))
         return [
-            view_scores(method, sample, settings, SEARCH_TOL, workspace)
-            for sample, _, workspace in self._validation
+            view_scores(method, sample, settings, SEARCH_TOL, fits)
+            for sample, _, fits in self._validation
         ]
 
     def _settings(self, method, point):
@@ -147,10 +145,10 @@ class Tasks:
         return settings
 
 
-def view_scores(method, sample, settings, tol=1e-6, workspace=None):
+def view_scores(method, sample, settings, tol=1e-6, earlier_fits=None):
     """Every row's scores: one column for each view if the method has a score for each."""
     if method == "svm2k" and settings["rank"] is None:
-        return full_rank_svm2k(sample, settings["C"], settings["C_eta"], tol, workspace)
+        return (earlier_fits or FullRankFits(sample)).scores(settings["C"], settings["C_eta"], tol)
     if method == "svm2k":
         return methods.svm2k(sample, **settings, tol=tol).view_scores
     if method in ("svm_weighted", "svm_averaged"):
@@ -162,23 +160,3 @@ def view_scores(method, sample, settings, tol=1e-6, workspace=None):
             pairs = [(np.tensordot(Cs / Cs.max(), kernels, axes=1), Cs.max())]
         return np.column_stack([methods.kernel_svm(sample, K, C).scores for K, C in pairs])
     return LEARNERS[method](sample, **settings).view_scores.reshape(len(sample.labels), -1)
-
-
-def full_rank_svm2k(sample, C, C_eta, tol, workspace):
-    """`methods.svm2k` without the checks of the Gram matrices, which take longer than the fit."""
-    y = sample.labels[sample.labeled].astype(float)
-    problem = Problem(
-        grams_of(sample.maps),
-        y,
-        labeled=np.flatnonzero(sample.labeled),
-        agreeing=np.flatnonzero(~sample.labeled),
-        C=np.outer(np.broadcast_to(C, 2), compute_sample_weight(sample.class_weight, y)),
-        C_eta=C_eta,
-        workspace=workspace if C_eta else None,
-    )
-    return solve_smo(problem, tol=tol).certificate.scores.T
-
-
-def grams_of(maps):
-    """The same objects every time, since a workspace knows its Gram matrices by identity."""
-    return maps.once("dense grams", lambda: tuple(map(DenseGram, maps.grams)))
