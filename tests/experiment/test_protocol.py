@@ -149,15 +149,15 @@ def test_one_radius_gives_the_closed_forms(task, labeled):
     assert found["svm2k"] == pytest.approx(np.mean(list(map(complexity, task.views))))
 
 
-@pytest.mark.parametrize(
-    ("features", "studies"), [("halves", ["halves", "rivals"]), ("keypoints", ["keypoints"])]
-)
-def test_a_recipe_carries_the_winners_of_its_tuning(features, studies):
-    tuning = pd.concat([load_benchmark(f"tuning-{name}") for name in studies])
-    means = tuning.groupby(["method", "settings"], sort=False)["mean"].mean()
-    given = given_settings(Settings.for_features(features))
-    for method, settings in means.groupby("method").idxmax():
-        assert given[method] == json.loads(settings), method
+@pytest.mark.parametrize("features", ["halves", "keypoints"])
+def test_a_recipe_carries_the_winners_of_its_tuning(features):
+    tuning = load_benchmark(f"tuning-{features}")
+    given = json.loads(json.dumps(given_settings(Settings.for_features(features))))
+    winners = tuning.loc[tuning.groupby("method")["validation_accuracy"].idxmax()]
+    for winner in winners.itertuples():
+        assert given[winner.method] == json.loads(winner.settings), winner.method
+    for name, fingerprint in tuning.attrs["notes"]["data"].items():
+        assert load_task(name, features).fingerprint == fingerprint
     assert {*tuning["method"]} >= {"svm_concatenated", *RIVALS[features]}
 
 

@@ -22,7 +22,7 @@ from svm2k.estimator import SVM2K
 from svm2k.experiment._maps import MappedViews
 
 # CCA finds perfect correlations by chance when the columns are many, so it gets only the leading
-# principal components: as many as the largest rank that any method is tuned over.
+# principal components.
 _MOST_CCA_INPUTS = 60
 _SELF_TRAINING_ROUNDS = 3
 _MOVES_PER_LABEL = 10_000  # a fit of libsvm takes a few dozen

@@ -13,7 +13,7 @@ Auto = Literal["auto"]
 class Settings:
     """The experiment's settings. The defaults are those of the recipe ``"halves"``.
 
-    Each default is the best of its method on development splits: see :ref:`ch-features`. A price
+    Each default is the best of its method on validation splits: see :ref:`ch-features`. A price
     or a rank that is ``"auto"`` is picked in each split, by cross-validation on its labeled rows.
 
     Attributes
@@ -38,12 +38,12 @@ class Settings:
     """
 
     labeled_fraction: float = 0.05
-    C: float | tuple[float, float] | Auto = 100.0
-    C_eta: float | Auto | Literal["scale"] = 6.0
-    rank: int | Auto | None = 40
-    svm_C: float | Auto = 0.4
+    C: float | tuple[float, float] | Auto = 50.0
+    C_eta: float | Auto | Literal["scale"] = 3.5
+    rank: int | Auto | None = 60
+    svm_C: float | Auto = 0.5
     svm_rank: int | Auto | None = 60
-    full_rank_C: float | Auto = 1.0
+    full_rank_C: float | Auto = 5.0
     class_weight: str | None = "balanced"
     radius: float | None = None
     rivals: str = "halves"
@@ -90,31 +90,31 @@ class Settings:
 _CARRIED: dict[str, dict[str, Any]] = {
     "halves": {},
     "keypoints": {
-        "C": 0.01,
-        "C_eta": 1e-6,
+        "C": (0.0025, 0.005),
+        "C_eta": 1.5e-5,
         "rank": None,
-        "svm_C": 0.01,
+        "svm_C": 0.0016,
         "svm_rank": None,
-        "full_rank_C": 0.01,
+        "full_rank_C": 0.0016,
         "class_weight": None,
-        "radius": 3.0,  # the least whole number that holds every fit on the development splits
+        "radius": 2.0,  # the least whole number that holds every fit on the validation splits
         "rivals": "keypoints",
     },
     AUTO: dict.fromkeys(("C", "C_eta", "rank", "svm_C", "svm_rank", "full_rank_C", "rivals"), AUTO),
 }
 RIVALS: dict[str, dict[str, dict[str, Any]]] = {
     "halves": {
-        "svm2k_full_rank": {"rank": None, "C": 1.0, "C_eta": 0.01},
-        "coregularized_ls": {"rank": 40, "C": 30.0, "coupling": 1.0},
-        "cca_svm": {"rank": 40, "n_pairs": 10, "C": 0.5},
-        "self_training": {"rank": 60, "C": 0.4, "margin": 0.25},
-        "two_clusters": {"rank": 60},
+        "svm2k_full_rank": {"rank": None, "C": (2.0, 1.0), "C_eta": 0.006},
+        "coregularized_ls": {"rank": 60, "C": 20.0, "coupling": 3.0},
+        "cca_svm": {"rank": 25, "n_pairs": 2, "C": 1.0},
+        "self_training": {"rank": 150, "C": 0.5, "margin": 0.4},
+        "two_clusters": {"rank": 15},
     },
     "keypoints": {
-        "svm2k_full_rank": {"rank": None, "C": 0.01, "C_eta": 1e-6},
-        "coregularized_ls": {"rank": None, "C": 0.03, "coupling": 0.1},
-        "cca_svm": {"rank": None, "n_pairs": 10, "C": 5.0},
-        "self_training": {"rank": None, "C": 0.004, "margin": 0.25},
+        "svm2k_full_rank": {"rank": None, "C": (0.0025, 0.005), "C_eta": 1.5e-5},
+        "coregularized_ls": {"rank": None, "C": 0.005, "coupling": 0.1},
+        "cca_svm": {"rank": None, "n_pairs": 5, "C": 20.0},
+        "self_training": {"rank": None, "C": 0.005, "margin": 0.4},
         "two_clusters": {"rank": None},
     },
     AUTO: {},
