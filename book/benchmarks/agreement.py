@@ -3,7 +3,7 @@
     SVM2K_DATA=DATA python book/benchmarks/agreement.py [synthetic] [map] [switches] [curves]
 
 Every figure is measured on fresh rows, over seeds from 0. The baseline is two separate SVMs on
-the same features, with the C that did best on seeds from 100. The run takes about five minutes.
+the same features and with the same C, and also with the C that did best on seeds from 100.
 """
 
 import argparse

@@ -81,7 +81,7 @@ def with_private_directions(trial: Trial, rows: np.ndarray, variance: float = 1.
 
 
 def measure(trial: Trial, C: float, C_eta: float) -> dict[str, float]:
-    """Fit, and score the fresh rows. The first four figures are percentages.
+    """Fit, and score the fresh rows. The first three figures are percentages.
 
     "recentered" is the accuracy with the threshold midway between the labeled classes' mean scores.
     The two disagreements are the mean of |f_1 - f_2| on the unlabeled and on the fresh rows.
@@ -99,7 +99,6 @@ def measure(trial: Trial, C: float, C_eta: float) -> dict[str, float]:
     middle = np.mean([seen[:n_labeled][labels == label].mean() for label in (0, 1)]).round(3)
     return {
         "accuracy": 100 * np.mean((scores > 0) == truth),
-        "view_1": 100 * np.mean((fresh[:, 0].round(3) > 0) == truth),
         "recentered": 100 * np.mean((scores > middle) == truth),
         "auc": 100 * roc_auc_score(truth, scores),
         "unlabeled_disagreement": np.abs(np.diff(seen[n_labeled:])).mean(),
@@ -123,7 +122,7 @@ def best_separate_price(trials: Any) -> float:
 def gains(trials: Any, C: float, C_etas: list[float], separate_C: float) -> pd.DataFrame:
     """For each C_eta, mean figures over the trials, and paired gains over two separate SVMs.
 
-    "gain", "low" and "high" compare with the SVMs at `separate_C`; the other gains, at `C`.
+    "gain_over_tuned" compares with the SVMs at `separate_C`; the other gains, with those at `C`.
     """
     runs = [
         [_separate(trial, separate_C), _separate(trial, C), *(measure(trial, C, x) for x in C_etas)]
@@ -132,12 +131,12 @@ def gains(trials: Any, C: float, C_etas: list[float], separate_C: float) -> pd.D
     tuned, same, *others = (pd.DataFrame(column) for column in zip(*runs, strict=True))
     rows = []
     for C_eta, frame in zip(C_etas, others, strict=True):
-        gain = interval(frame["accuracy"] - tuned["accuracy"])
+        gain = interval(frame["accuracy"] - same["accuracy"])
         rows.append(
-            {"C_eta": C_eta, "separate_C": separate_C, "baseline": tuned["accuracy"].mean()}
-            | {"view_1_alone": tuned["view_1"].mean()}
+            {"C_eta": C_eta, "separate_C": separate_C, "baseline": same["accuracy"].mean()}
+            | {"gain_over_tuned": (frame - tuned)["accuracy"].mean()}
             | dict(zip(("gain", "low", "high"), gain, strict=True))
-            | (frame - same)[["accuracy", "recentered", "auc"]].mean().add_suffix("_gain").to_dict()
+            | (frame - same)[["recentered", "auc"]].mean().add_suffix("_gain").to_dict()
             | frame[["unlabeled_disagreement", "fresh_disagreement"]].mean().to_dict()
         )
     return pd.DataFrame(rows)
