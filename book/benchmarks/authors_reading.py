@@ -24,10 +24,10 @@ OURS = Settings.for_features("keypoints")
 AUTHORS = {"C": 0.2, "C_eta": 0.1, "epsilon": 0.001}
 # The scaling of the rows, the SVM's C, and SVM_2K's prices.
 READINGS = {
-    "counts, our prices": (np.asarray, OURS.svm_C, {"C": OURS.C, "C_eta": OURS.C_eta}),
-    "counts, their prices": (np.asarray, AUTHORS["C"], AUTHORS),
-    "unit length, their prices": (normalize, AUTHORS["C"], AUTHORS),
-    "counts, their prices, agreement on labeled rows": (
+    "counts, our settings": (np.asarray, OURS.svm_C, {"C": OURS.C, "C_eta": OURS.C_eta}),
+    "counts, their settings": (np.asarray, AUTHORS["C"], AUTHORS),
+    "unit length, their settings": (normalize, AUTHORS["C"], AUTHORS),
+    "counts, their settings, agreement on labeled rows": (
         np.asarray,
         AUTHORS["C"],
         AUTHORS | {"agreement": "labeled"},

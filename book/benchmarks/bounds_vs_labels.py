@@ -33,7 +33,7 @@ LOW_RANK = 3
 
 
 def fit(views: list, y: np.ndarray, labeled: np.ndarray, factor: float = 1.0) -> SVM2K:
-    """Table 1's model, on views that are mapped already."""
+    """The halves' model, on views that are mapped already."""
     known = np.where(np.isin(np.arange(len(y)), labeled), y, np.nan)
     return make_model(replace(SETTINGS, C=factor * SETTINGS.C, rank=None)).fit(views, known)
 
@@ -54,7 +54,7 @@ def arguments(model: SVM2K, views: list, y: np.ndarray, m: int) -> tuple:
 def on_unlabeled_rows(
     maps: MappedViews, clusters: tuple, y: np.ndarray, m: int, seed: int, only_proxies: bool
 ) -> dict[str, float]:
-    """Table 1's model, and bounds on its error on the unlabeled rows."""
+    """The halves' model, and bounds on its error on the unlabeled rows."""
     labeled = np.random.default_rng(seed).choice(len(y), m, replace=False)  # as draw_labeled does
     order = np.r_[labeled, np.setdiff1d(np.arange(len(y)), labeled)]
     views, y = [Z[order] for Z in maps.features(SETTINGS.rank)], y[order]

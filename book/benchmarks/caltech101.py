@@ -27,7 +27,7 @@ def main():
         counts[name] = [(task.y > 0).sum(), (task.y < 0).sum()]
         rows.append(collect_splits(task, SEEDS, settings))
     notes = {"recipe": background.recipe, "images": counts, **asdict(settings)}
-    save_benchmark("caltech101", pd.concat(rows).round(4), **notes)
+    save_benchmark("caltech101", pd.concat(rows).drop(columns="data").round(4), **notes)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""Table 1 over split seeds 0 to 99, from the bundled features of both recipes.
+"""Table 1 over split seeds 0 to 99, from the bundled features.
 
-python book/benchmarks/hundred_splits.py
+python book/benchmarks/hundred_splits.py [keypoints] [halves]
 """
 
+import sys
 from dataclasses import asdict
 
 import pandas as pd
@@ -14,10 +15,11 @@ CLASSES, SEEDS = sized(("airplanes", "faces", "motorbikes"), ("faces",)), sized(
 
 
 def main():
-    for features in ("keypoints", "halves"):
+    for features in sys.argv[1:] or ("keypoints", "halves"):
         settings, tasks = Settings.for_features(features), [load_task(n, features) for n in CLASSES]
         rows = pd.concat([collect_splits(task, SEEDS, settings) for task in tasks]).round(4)
-        save_benchmark(f"hundred-{features}", rows, recipe=tasks[0].recipe, **asdict(settings))
+        notes = {"data": {task.name: task.fingerprint for task in tasks}, **asdict(settings)}
+        save_benchmark(f"hundred-{features}", rows.drop(columns="data"), **notes)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from svm2k._book import save_benchmark, sized
 from svm2k.experiment import load_results
 
 COMMAND = sized(
-    "svm2k reproduce --sweep labeled_fraction=0.01,0.02,0.05,0.1 -p n_splits 20",
+    "svm2k reproduce --features halves --sweep labeled_fraction=0.01,0.02,0.1 -p n_splits 20",
     "svm2k reproduce --sweep labeled_fraction=0.05 -p n_splits 1 --classes faces",
 )
 METHODS = ("svm_concatenated", "svm2k", "self_training")

@@ -26,7 +26,7 @@ from svm2k.experiment.protocol import accuracy, draw_labeled, mean_and_interval,
 from svm2k.images import load_task
 
 from grid_cells import GRID, NETWORKS, views_of
-from picture_conditions import CONDITIONS, describe_condition
+from picture_conditions import CONDITIONS, ORIGINAL, describe_condition
 from search_spaces import BUDGET, CLASSES, LABELED_FRACTION, VALIDATION_SEEDS, Tasks, view_scores
 from votes import VOTE_SCORINGS, accuracy_without
 
@@ -41,7 +41,8 @@ def run_cell(cell, describe):
     pairs = [(MappedViews(views_of(cell, name, describe)), load_task(name).y) for name in CLASSES]
     tasks = Tasks(pairs, cell.rank == "low", None if cell.weights == "none" else cell.weights)
     winners = {(method, "mean"): tasks.tune(method)[0] for method in METHODS}
-    if cell.group == "paper":
+    # The vote does best under strong agreement, where fits are slow, so few cells tune for it.
+    if cell.group == "paper" and cell.pictures == ORIGINAL:
         winners |= {(method, "vote"): tasks.tune(method, np.sign)[0] for method in METHODS[2:]}
 
     found = pd.concat(
@@ -92,7 +93,7 @@ def scored(winners, sample, y):
             )
             figures = {"accuracy": own, "gain": own - svm, "lead": svm2k - own}
             records.append(key | {"scoring": "mean score"} | figures)
-        if scores.shape[1] == 1 or ("svm2k", "vote") not in fits:
+        if scores.shape[1] == 1:
             continue
         votes, svm2k_votes = (np.sign(f).mean(axis=1) for f in (scores, fits["svm2k", tuned_for]))
         ties = {"ties": 100 * np.mean(votes == 0)}
