@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigh
 
-MOST_COMPONENTS = 40  # of each view: the rank of Table 1's model
+MOST_COMPONENTS = 40  # of each view
 _ROWS_PER_COMPONENT = 10  # with fewer, views correlate by chance
 _SHARPNESS = 4  # the power of the canonical correlation that weighs each direction
 

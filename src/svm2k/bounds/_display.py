@@ -17,7 +17,7 @@ class Report:
     Attributes
     ----------
     bounds : dict of str to Bound
-        The least valid bound on the error, then the printed formulas and the other bounds.
+        The smallest valid bound on the error, then the printed formulas and the other bounds.
     violations : dict of str to str
         For each proved bound whose assumptions the model breaks, the reason.
     complexity : dict of str to Complexity

@@ -60,7 +60,7 @@ def report(
 ) -> Report:
     """Bound the error of a fitted model.
 
-    The result displays as a table, with the least valid bound first. It marks each bound whose
+    The result displays as a table, with the smallest valid bound first. It marks each bound whose
     assumptions the model's settings break, and lists the assumptions that it cannot check. Every
     model gets the two proxy bounds, for which it is fitted once more on some of the labels. An
     ``SVM2K`` on two complete views also gets the paper's bounds and their repairs: up to 2,000 rows
@@ -185,7 +185,7 @@ def _read_spare(model: Any, X: Any, spare: Any, against_rest: int | None) -> Spa
 
 
 def _best(found: list[Bound], violations: dict[str, str], delta: float) -> tuple[Bound, str]:
-    """The least valid bound on an error, and what it says. The hold-out proxy is always one."""
+    """The smallest valid bound on an error, and what it says. The hold-out proxy is always one."""
     valid = [b for b in found if b.proved and b.name not in violations and "error" in b.covers]
     best, k = min(valid, key=lambda bound: bound.value), len(valid)
     return best, (
