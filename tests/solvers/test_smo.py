@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from svm2k import SVM2K
 from svm2k._view.grams import LazyGram
 from svm2k._view.kernel_functions import make_kernel
 from svm2k.problem import Problem, certify
@@ -75,3 +76,13 @@ def test_low_rank_kernels_converge_in_few_moves(wide_problem):
     solution = solve_smo(problem, max_iter=100_000)
     expected = solve_interior_point(problem).certificate.primal
     assert solution.certificate.primal == pytest.approx(expected, rel=2e-6)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("solver", ["smo", "interior-point"])
+def test_a_tolerance_below_rounding_ends_at_the_optimum(solver):
+    y = np.where(np.arange(60) < 20, np.arange(60) % 2, np.nan)
+    for seed in range(40):
+        views = list(np.random.default_rng(seed).normal(size=(2, 60, 3)))
+        model = SVM2K(C=0.01, C_eta=0, tol=1e-16, max_iter=10_000, solver=solver).fit(views, y)
+        assert abs(model.duality_gap_) < 1e-8

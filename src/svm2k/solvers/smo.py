@@ -97,9 +97,11 @@ def solve_smo(
             bias = biases_at(problem, alpha, beta, unbiased, 0.0)[0]
             certificate = certificate_at(problem, alpha, beta, bias, unbiased)
             solution = Solution(alpha, beta, bias, certificate, "smo", run.n_moves)
-            # A round that does not halve the gap has met rounding.
-            stalls += best is not None and not certificate.gap < best.certificate.gap / 2
-            if best is None or best.n_iter == 0 or certificate.gap < best.certificate.gap:
+            # Rounding errors can make the gap negative. If a round does not halve its size, they
+            # are what limits the solver, and further rounds will not help.
+            gap, best_gap = abs(certificate.gap), abs(best.certificate.gap) if best else np.inf
+            stalls += not gap < best_gap / 2
+            if best is None or best.n_iter == 0 or gap < best_gap:
                 best = solution
             if has_converged(best, tol) or run.n_moves >= limit or stalls >= _PATIENCE:
                 break
