@@ -1,13 +1,12 @@
 """Telling when a solution, though optimal, has given up on the labels."""
 
-import warnings
-
 import numpy as np
 
 from ._calibration import per_class
 from ._input.sample import Sample
 from ._input.settings import view_name
 from ._model import SMALLEST_UNIT, FittedModel, centers_and_units, mean_over_views
+from ._runtime.advice import warn
 
 _FLAT_SCORES = 1e-3  # in units of the margin
 # A sound fit puts the labeled classes' mean scores near -1 and +1. A near collapse shrinks them,
@@ -44,7 +43,7 @@ def warn_of_collapse(model: FittedModel, sample: Sample, C_eta: float) -> None:
         )
     elif not sample.present[:, sample.labels.is_labeled].all():
         advice += " A view that has no labeled row of some class can learn it only if C_eta > 0."
-    warnings.warn(f"The solution has {symptom}. {advice}", CollapseWarning, stacklevel=3)
+    warn(f"The solution has {symptom}. {advice}", CollapseWarning, stacklevel=3)
 
 
 def _sign_of_near_collapse(scores: np.ndarray, sample: Sample) -> str | None:

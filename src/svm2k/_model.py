@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from ._input.sample import Sample
+from ._runtime.progress import verbose_bar
 from ._view.grams import Gram
 from ._view.view import Expansion, View
 from .problem import Problem, Solution
@@ -174,7 +174,7 @@ def mean_over_views(scores: np.ndarray, present: np.ndarray) -> np.ndarray:
 def _solve(problem: Problem, solver: str, settings: Settings, start: Solution | None) -> Solution:
     if not settings.verbose:
         return solve(problem, solver, settings.tol, settings.max_iter, start)
-    with tqdm(desc=solver, unit=" iterations", disable=False) as bar:
+    with verbose_bar(solver, " iterations") as bar:
 
         def show(n_iter: int, gap: float) -> None:
             bar.set_postfix_str(f"gap {gap:.1e}, tol {settings.tol:g}", refresh=False)

@@ -1,6 +1,5 @@
 """``y`` and the weights: which rows are labeled, with what, and how much each counts."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d
 
+from .._runtime.advice import warn
 from .settings import positive
 
 # What NumPy, or a text file, makes of a missing value among strings.
@@ -107,7 +107,7 @@ def warn_unless_unlabeled(y: Any, unlabeled: Any, labels: Labels, needs_unlabele
         return
     counts = np.bincount(labels.codes)
     commonest = labels.classes.tolist()[counts.argmax()]
-    warnings.warn(
+    warn(
         f"{symptom}. The commonest label is {commonest!r}, on {counts.max():,} of "
         f"{len(labels.is_labeled):,} rows. If it means 'no label', pass unlabeled={commonest!r} or "
         "put NaN in its place. Tools that renumber y, such as Bagging, Voting, Stacking, OneVsRest "

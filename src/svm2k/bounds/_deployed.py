@@ -9,6 +9,7 @@ from scipy import sparse
 
 from svm2k._input.layout import fit_transformers, split_training_views
 from svm2k._refit import Refitter
+from svm2k._runtime.advice import silenced
 from svm2k.bounds._partitions import namings, partitions
 from svm2k.bounds.proxy import (
     least_bound,
@@ -87,7 +88,7 @@ def hold_out_proxy(
     rows = rng.permutation(np.setdiff1d(everyone, test) if spare else everyone)
     y = np.where(np.isin(everyone, shown), deployed.codes, np.nan)
     try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with silenced():
             refit = training.fit(rows, y, **changes)  # a poor proxy only loosens the bound
     except ValueError as error:
         message = f"The hold-out proxy is a constant, as its fit was refused: {error}"

@@ -1,6 +1,5 @@
 """A model against its own simpler versions, on folds of the user's labels."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,9 @@ import pandas as pd
 
 from .._input.sample import read_sample
 from .._refit import Refit, Refitter
+from .._runtime.advice import silenced
+from .._runtime.jobs import run_with_progress
 from .._runtime.memory import require_memory
-from .._runtime.progress import run_with_progress
 from .._view.canonical import MOST_COMPONENTS, held_out_correlations
 from .._view.grams import dense_block, whole
 from .._view.learning import learn_views, read_ranks, read_view_settings
@@ -77,7 +77,7 @@ def _fold(training: Refitter, y: np.ndarray, train: np.ndarray, test: np.ndarray
 
     found = {}
     # A version that collapses or learns nothing shows as such in the table.
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    with silenced():
         for k, has_view in enumerate(training.present):
             can_learn = len(set(y[labeled[has_view[labeled]]])) > 1
             found[f"view {k + 1} alone"] = (
@@ -119,7 +119,7 @@ def _joined(
 
 def _correlations(training: Refitter, y: np.ndarray) -> np.ndarray:
     """Between the views' leading kernel principal components; for a search, its first kind."""
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    with silenced():
         model = training.fit(np.arange(len(y)), y, **_no_agreement(training)).model
     params = model.cv_results_["params"][0] if isinstance(model, SVM2KCV) else model.fitted_params_
     tables, present = model.read_views(training.parts)

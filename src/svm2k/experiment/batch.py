@@ -14,6 +14,7 @@ import nbformat
 import pandas as pd
 from tqdm import tqdm
 
+from svm2k._runtime import progress
 from svm2k._runtime.parallel import count_jobs, describe_error, run_all, workers
 from svm2k.experiment import notebook, sweep, table
 from svm2k.experiment._earlier_release import set_aside_earlier_release
@@ -237,7 +238,7 @@ class _Batch:
             yield from sorted(calls, key=lambda call: call[0][1])
 
     def _bar(self, title: str, total: int, unit: str) -> tqdm:
-        return tqdm(desc=title, total=total, unit=unit, disable=not (self.progress and total))
+        return progress.bar(title, self.progress and total > 0, total=total, unit=unit)
 
     def _finish(self, cell: _Cell) -> None:
         self._write_notebook(cell)

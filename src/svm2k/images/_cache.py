@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import platformdirs
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from svm2k._runtime.files import atomic_write
 from svm2k._runtime.parallel import run_all
+from svm2k._runtime.progress import bar
 from svm2k._runtime.provenance import code_fingerprint, versions
 from svm2k.images import features
 from svm2k.images.reading import read_grey
@@ -76,16 +76,14 @@ def describe_files(
             yield checksum, (path.read_bytes(), checksum, recipe)
 
     n_done = len(paths) - len(missing)
-    with tqdm(
-        desc="Features", total=len(paths), initial=n_done, unit="image", disable=not progress
-    ) as bar:
+    with bar("Features", progress, total=len(paths), initial=n_done, unit="image") as counter:
         for outcome in run_all(_describe, calls(), _IMAGES_AT_A_TIME):
             if outcome.error is None:
                 described.by_checksum[outcome.key] = outcome.value
                 store.keep(outcome.key, outcome.value)
             else:
                 described.errors[outcome.key] = outcome.error
-            bar.update()
+            counter.update()
     return described
 
 

@@ -11,6 +11,8 @@ from pathlib import Path, PurePosixPath
 
 import pooch
 
+from svm2k._runtime.progress import is_watched
+
 CALTECH101_URL = "https://data.caltech.edu/records/mzrjq-6wc02/files/caltech-101.zip"
 CALTECH101_MD5 = "3138e1922a9193bfa496528edbbc45d0"
 CALTECH101_CREDIT = (
@@ -51,7 +53,7 @@ def _fetch(source: str, scratch: Path, progress: bool) -> Path:
     if not source.startswith(("http://", "https://")):
         return _checked(Path(source))
     archive = scratch / "caltech-101.zip"
-    download = pooch.HTTPDownloader(progressbar=progress, chunk_size=1 << 16)
+    download = pooch.HTTPDownloader(progressbar=progress and is_watched(), chunk_size=1 << 16)
 
     def attempt() -> Path:
         download(source, str(archive), None)

@@ -8,8 +8,8 @@ import numpy as np
 
 from .._input.sample import Sample
 from .._model import FittedModel, Settings, fit_model, held_out_scores, prepare
+from .._runtime.jobs import run_with_progress
 from .._runtime.memory import require_memory
-from .._runtime.progress import run_with_progress
 from .._view.learning import ViewSettings, learn_views
 from .._view.view import View, transform_together
 from .grid import Candidate

@@ -1,6 +1,5 @@
 """SVM_2K with its settings chosen from the labeled rows."""
 
-import warnings
 from collections.abc import Collection
 from typing import Any, Self
 
@@ -12,7 +11,8 @@ from .._collapse import CollapseWarning
 from .._input.sample import Sample, read_sample
 from .._input.settings import is_sequence, one_of, positive, positive_integer
 from .._model import SMALLEST_UNIT, FittedModel
-from .._runtime.progress import run_with_progress
+from .._runtime.advice import warn
+from .._runtime.jobs import run_with_progress
 from .._view.learning import read_scalings, read_view_settings
 from ..estimator import SVM2K
 from . import jobs
@@ -294,7 +294,7 @@ def _warn_if_useless(
 ) -> None:
     spreads = np.max([np.ptp(model.training_scores, axis=1) for model in models], axis=(0, 1))
     if spreads.min() < SMALLEST_UNIT:
-        warnings.warn(
+        warn(
             "Every chosen setting has collapsed to w = 0, for one class at least: all rows get "
             "about the same score. Try lower C_etas or higher Cs, or check that the views say "
             "something about the labels.",
@@ -306,7 +306,7 @@ def _warn_if_useless(
         standard_error = np.sqrt(share * (1 - share) / n_rows)
         # With a rare class no lead can reach two standard errors, so halving the errors will do.
         if accuracy <= share + min(2 * standard_error, (1 - share) / 2):
-            warnings.warn(
+            warn(
                 f"On {n_rows:,} held-out rows the model's accuracy is {accuracy:.0%}, which is no "
                 f"better than always predicting the largest class ({share:.0%}), to within two "
                 "standard errors. Check that the rows of the views and of y match, and that no "

@@ -1,11 +1,11 @@
 """How every solver ends: biases, a certificate, and a warning if the gap is still open."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._runtime.advice import warn
 from ..problem import Problem, Solution
 from ..problem._biases import biases_at
 from ..problem._certificate import certificate_at, unbiased_scores
@@ -53,7 +53,7 @@ def warn_unless_converged(solution: Solution, tol: float, *, at_limit: bool) -> 
         )
     if not has_converged(solution, tol):
         cause = "reached its iteration limit" if at_limit else "could make no more progress"
-        warnings.warn(
+        warn(
             f"The {solution.solver} solver {cause} after {solution.n_iter} iterations, at a "
             f"duality gap of {solution.certificate.gap:.3g} (tol={tol:g}). The problem may be "
             "badly scaled: scale the features (for instance with StandardScaler), or lower C and "
