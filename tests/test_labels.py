@@ -1,7 +1,10 @@
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.base import clone
 
 from svm2k import SVM2K, SVM2KCV, UnlabeledWarning
 from svm2k._input.labels import labeled_accuracy, read_labels
@@ -24,6 +27,10 @@ from svm2k._input.labels import labeled_accuracy, read_labels
         (np.array([1, 0, -1, 1]), -1, [0, 1]),
         (np.array([1, -1, 0, 1]), 0, [-1, 1]),
         (["b", "a", "?", "b"], "?", ["a", "b"]),
+        (["b", "a", " ?", "b"], "?", ["a", "b"]),
+        (["b ", "a", " ", "\tb"], None, ["a", "b"]),
+        (np.array(["b", "a", "", "b\N{NO-BREAK SPACE}"]), None, ["a", "b"]),
+        ([" b", " a", None, " b"], None, [" a", " b"]),
         (np.array(["b", "a", -1, "b"], dtype=object), -1, ["a", "b"]),
         ([1.5, 0.5, np.nan, 1.5], None, [0.5, 1.5]),
     ],
@@ -64,6 +71,19 @@ def test_doubtful_labels_are_refused(y, unlabeled, message):
         read_labels(y, unlabeled)
 
 
+@pytest.mark.parametrize(
+    "y",
+    [["none", "mild", "severe"], ["+", "-", "-"], [0, 99, 255], ["NA", "EU", "AS"], [-2, 0, 2]],
+)
+def test_honest_classes_are_kept(y):
+    assert read_labels(y).classes.tolist() == sorted(set(y))
+
+
+def test_accuracy_ignores_blanks_around_a_label():
+    classes = np.array(["a", "b"])
+    assert labeled_accuracy(np.array(["a", "b", "a"]), ["a ", " b", " "], classes, None) == 1
+
+
 def test_accuracy_counts_labeled_rows_only():
     predicted, classes = np.array([0, 1, 1, 0]), np.array([0, 1])
     assert labeled_accuracy(predicted, [0, None, 0, np.nan], classes, None) == 0.5
@@ -79,23 +99,29 @@ def test_accuracy_refuses_labels_that_would_mislead(y, message):
         labeled_accuracy(np.array([0, 1]), y, np.array([0, 1]), None)
 
 
-@pytest.mark.filterwarnings("ignore::svm2k.CollapseWarning")
-@pytest.mark.parametrize("model", [SVM2K(), SVM2K(agreement="all"), SVM2KCV(ranks=[3])])
-@pytest.mark.parametrize("marker", ["?", " ", "N/A", -999])
-def test_an_unnamed_marker_draws_a_warning_that_names_it(two_views, model, marker):
+@pytest.mark.parametrize("model", [SVM2K(C_eta="scale"), SVM2KCV(ranks=[3])])
+@pytest.mark.parametrize("marker", ["?", "Unknown", "N/A", "unlabelled", "-", "none", -999, 99])
+def test_an_unnamed_marker_is_refused_with_a_way_out_that_works(two_views, model, marker):
     views, y, truth = two_views(shift=3)
-    labels = truth if marker == -999 else np.array(["cat", "dog"])[truth]
-    with pytest.warns(UnlabeledWarning) as caught:
-        model.fit(views, np.where(np.isnan(y), marker, labels))
-    assert f"on 60 of 80 rows. If it means 'no label', pass unlabeled={marker!r}" in str(
-        caught[0].message
-    )
+    classes = truth if isinstance(marker, int) else np.array(["cat", "dog"])[truth]
+    labels = np.where(np.isnan(y), marker, classes)
+    with pytest.raises(ValueError, match=re.escape(f"pass unlabeled={marker!r}")):
+        model.fit(views, labels)
+    assert clone(model).set_params(unlabeled=marker).fit(views, labels).score(views, classes) > 0.9
+
+
+def test_a_marker_that_looks_like_a_class_draws_a_warning_that_names_it(two_views):
+    views, y, _ = two_views(shift=3)
+    with pytest.warns(UnlabeledWarning, match="on 60 of 80 rows.*pass unlabeled=2") as caught:
+        SVM2K().fit(views, np.nan_to_num(y, nan=2))
     assert caught[0].filename == __file__
 
 
-def test_a_marker_that_matches_no_row_draws_a_warning_even_beside_nan(two_views):
-    with pytest.warns(UnlabeledWarning, match="unlabeled=9 matches no row"):
-        SVM2K(unlabeled=9).fit(*two_views()[:2])
+def test_a_marker_that_matches_no_row_is_refused_unless_nan_marks_some(two_views):
+    views, y, truth = two_views()
+    assert SVM2K(unlabeled=9).fit(views, y).classes_.tolist() == [0, 1]
+    with pytest.raises(ValueError, match="unlabeled=9 matches no row"):
+        SVM2K(unlabeled=9).fit(views, truth)
 
 
 @pytest.mark.filterwarnings("error")

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from svm2k import SVM2K, SVM2KCV, LabeledKFold, UnlabeledWarning
+from svm2k import SVM2K, SVM2KCV, LabeledKFold
 
 COLUMNS = (slice(0, 4), slice(4, 7))
 WHOLE_TABLE = (slice(None), slice(None))  # the checks bring tables of every width
@@ -82,7 +82,19 @@ def test_calibration_of_a_frozen_model(two_views):
     assert calibrated.predict_proba(table)[truth == 1, 1].mean() > 0.7
 
 
-@pytest.mark.filterwarnings("ignore::svm2k.CollapseWarning")
+@pytest.mark.filterwarnings("ignore::svm2k.UnlabeledWarning")
+@pytest.mark.parametrize("ensemble", [True, False])
+def test_calibration_of_an_unfitted_model_needs_every_label(two_views, ensemble):
+    views, y, truth = two_views(shift=3)
+    table, model = np.hstack(views), SVM2K(views=COLUMNS)
+    assert (
+        CalibratedClassifierCV(model, ensemble=ensemble).fit(table, truth).score(table, truth) > 0.9
+    )
+    calibrated = CalibratedClassifierCV(model.set_params(unlabeled=-1), ensemble=ensemble)
+    with pytest.raises(ValueError, match="unlabeled"):
+        calibrated.fit(table, np.nan_to_num(y, nan=-1))
+
+
 @pytest.mark.parametrize(
     "wrap",
     [
@@ -95,10 +107,10 @@ def test_calibration_of_a_frozen_model(two_views):
         ),
     ],
 )
-def test_tools_that_renumber_the_labels_draw_a_warning(two_views, wrap):
+def test_tools_that_renumber_the_labels_are_refused(two_views, wrap):
     views, y, _ = two_views()
     model = SVM2K(views=COLUMNS, unlabeled=-1, probability=True)
-    with pytest.warns(UnlabeledWarning, match="unlabeled=-1 matches no row.*renumber"):
+    with pytest.raises(ValueError, match=r"unlabeled=-1 matches no row.*renumber"):
         wrap(model)(np.hstack(views), np.nan_to_num(y, nan=-1))
 
 

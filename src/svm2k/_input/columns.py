@@ -9,7 +9,7 @@ import pandas as pd
 from narwhals.dependencies import is_into_dataframe, is_into_series
 from scipy import sparse
 
-from .settings import view_name
+from .settings import is_sequence, view_name
 from .tables import as_table
 
 _HOW_TO_PASS = (
@@ -23,11 +23,16 @@ def as_pandas(data: Any) -> Any:
     if isinstance(data, np.ndarray | pd.DataFrame | pd.Series):
         return data
     if is_into_series(data):
-        return pd.Series(nw.from_native(data, series_only=True).to_numpy())
+        return _as_series(nw.from_native(data, series_only=True))
     if is_into_dataframe(data):
         frame = nw.from_native(data, eager_only=True)
-        return pd.DataFrame({column.name: column.to_numpy() for column in frame.iter_columns()})
+        return pd.DataFrame({column.name: _as_series(column) for column in frame.iter_columns()})
     return data
+
+
+def _as_series(column: nw.Series) -> pd.Series:
+    values = column.to_numpy()
+    return pd.Series(list(values) if values.ndim > 1 else values, name=column.name)
 
 
 def column_names(part: Any) -> list[Any] | None:
@@ -41,15 +46,27 @@ def are_strings(names: list[Any] | None) -> bool:
 def is_list_of_views(X: Any, columns: Any) -> bool:
     """Tell [X1, X2] from one table that is written as a list of its rows."""
     if isinstance(X, np.ndarray):
-        return X.ndim == 3
+        return X.ndim == 3 or _is_cell_array(X)
     return isinstance(X, list | tuple) and any(
         part is None
-        or getattr(part, "ndim", 0) >= 2
+        or len(getattr(part, "shape", ())) >= 2
         or is_into_series(part)
         or (columns is None and _is_text(part))
-        or np.ndim(part) >= 2
+        or _is_nested(part, is_one_row=columns is not None)
         for part in X[:3]
     )
+
+
+def _is_cell_array(X: np.ndarray) -> bool:
+    """SciPy reads MATLAB's cell array of views as one row, or one column, of tables."""
+    is_line = X.dtype == object and X.size > 0 and X.size in X.shape
+    return is_line and all(getattr(cell, "ndim", 0) == 2 for cell in X.flat if cell is not None)
+
+
+def _is_nested(part: Any, is_one_row: bool) -> bool:
+    """Whether it is a list of lists. One row of a table may hold a list in some of its cells."""
+    is_list = isinstance(part, list | tuple) and len(part) > 0
+    return is_list and (all if is_one_row else any)(map(is_sequence, part))
 
 
 def _is_text(part: Any) -> bool:
@@ -58,6 +75,8 @@ def _is_text(part: Any) -> bool:
 
 def listed_views(X: Any, all_precomputed: bool, n_views: int | None = None) -> list[Any]:
     """The parts of a list of views, or of a 3-D array. `n_views` is known after the fit."""
+    if isinstance(X, np.ndarray) and _is_cell_array(X):
+        X = list(X.flat)
     # Kernels that np.dstack has stacked can be cut by scikit-learn's splitters.
     if all_precomputed and isinstance(X, np.ndarray):
         is_stacked = X.shape[2] == n_views if n_views else X.shape[1] != X.shape[2]
@@ -89,6 +108,10 @@ def select(table: Any, key: Any, name: str, as_vector: bool) -> Any:
     With `as_vector`, a lone name or position gives one dimension, as text vectorizers need.
     """
     is_frame = isinstance(table, pd.DataFrame)
+    if is_frame and table.columns.nlevels > 1 and _names_levels(key):
+        return _select_by_levels(table, key, name, as_vector)
+    if is_frame:
+        _refuse_repeated_names(table.columns, key, name)
     as_vector = as_vector and np.isscalar(key) and not sparse.issparse(table)
     if isinstance(key, slice):
         by_name = isinstance(key.start, str) or isinstance(key.stop, str)
@@ -117,6 +140,38 @@ def select(table: Any, key: Any, name: str, as_vector: bool) -> Any:
     if isinstance(key, slice):
         _check_ends(table, key, name)
     return (part.iloc if is_frame else part)[:, 0] if as_vector else part
+
+
+def _names_levels(key: Any) -> bool:
+    """Whether the key is a name of the top level, or a tuple of names, or a list of such tuples."""
+    if isinstance(key, list | pd.MultiIndex):
+        return len(key) > 0 and isinstance(key[0], tuple)
+    return isinstance(key, str) or (isinstance(key, tuple) and isinstance(key[0], str))
+
+
+def _select_by_levels(table: pd.DataFrame, key: Any, name: str, as_vector: bool) -> Any:
+    is_one_key = isinstance(key, str) or (isinstance(key, tuple) and key in table.columns)
+    try:
+        part = pd.DataFrame(table[key if is_one_key else list(key)])
+    except KeyError as error:
+        raise ValueError(f"Cannot find the columns of {name} in X: {error}") from error
+    return part.iloc[:, 0] if as_vector and is_one_key and part.shape[1] == 1 else part
+
+
+def _refuse_repeated_names(columns: pd.Index, key: Any, name: str) -> None:
+    """A repeated name would bring all its columns into the view, whichever one was meant."""
+    if columns.is_unique or isinstance(key, range):
+        return
+    named = [key.start, key.stop] if isinstance(key, slice) else np.atleast_1d(key).tolist()
+    kinds = (str,) if isinstance(key, slice) else (str, int)
+    repeated = set(columns[columns.duplicated()])
+    for column in named:
+        if type(column) in kinds and column in repeated:
+            raise ValueError(
+                f"X has more than one column named {column!r}, so it is not clear which belongs to "
+                f"{name}. Give each view as a slice of positions, or join the tables with "
+                "pd.concat({'first': X1, 'second': X2}, axis=1) and pass views=('first', 'second')."
+            )
 
 
 def _check_ends(table: Any, key: slice, name: str) -> None:

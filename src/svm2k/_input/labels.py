@@ -1,6 +1,6 @@
 """``y`` and the weights: which rows are labeled, with what, and how much each counts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +11,8 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d
 
 from .._runtime.advice import warn
+from .markers import refuse_unnamed_marker, refuse_unused_marker
 from .settings import positive
-
-# What NumPy, or a text file, makes of a missing value among strings.
-_MISSING_AS_TEXT = ("nan", "NaN", "None", "<NA>", "")
 
 
 class UnlabeledWarning(UserWarning):
@@ -48,17 +46,11 @@ def split_labels(y: Any, unlabeled: Any = None) -> tuple[np.ndarray, np.ndarray]
         raise ValueError("SVM_2K requires y to be passed, but the target y is None.")
     if np.ndim(unlabeled) != 0:
         raise ValueError(f"`unlabeled` must be a single value; got {unlabeled!r}.")
-    if isinstance(y, np.ma.MaskedArray):
-        y = np.where(np.ma.getmaskarray(y), np.array(None), y.data.astype(object))
-    if isinstance(y, pd.Series | pd.api.extensions.ExtensionArray):
-        y = y if isinstance(y.dtype, np.dtype) else y.astype(object)
-    # A list goes in as objects, so that NaN beside strings is not turned into the text "nan".
-    values = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
-    if values.ndim != 1:
-        values = column_or_1d(values, warn=True)
-    is_labeled = ~pd.isna(values)
+    values = _as_vector(y)
+    is_labeled = _has_label(values)
     if not pd.isna(unlabeled):
-        is_labeled[is_labeled] = values[is_labeled] != unlabeled
+        marker = unlabeled.strip() if isinstance(unlabeled, str) else unlabeled
+        is_labeled[is_labeled] = _stripped(values[is_labeled]) != marker
     labels = values[is_labeled]
     if labels.dtype == object:
         kind = pd.api.types.infer_dtype(labels)
@@ -69,14 +61,46 @@ def split_labels(y: Any, unlabeled: Any = None) -> tuple[np.ndarray, np.ndarray]
                 "or all strings. If one value marks the unlabeled rows, name it with unlabeled=."
             )
         labels = np.array(labels.tolist())
+    # Stray blanks would split a class. Where every label has them alike, they are its spelling.
+    if labels.dtype.kind == "U" and len(np.unique(_stripped(labels))) < len(np.unique(labels)):
+        labels = _stripped(labels)
     return is_labeled, labels
 
 
-def read_labels(y: Any, unlabeled: Any = None, n_rows: int | None = None) -> Labels:
+def _as_vector(y: Any) -> np.ndarray:
+    if isinstance(y, np.ma.MaskedArray):
+        y = np.where(np.ma.getmaskarray(y), np.array(None), y.data.astype(object))
+    if isinstance(y, pd.Series | pd.api.extensions.ExtensionArray):
+        y = y if isinstance(y.dtype, np.dtype) else y.astype(object)
+    # A list goes in as objects, so that NaN beside strings is not turned into the text "nan".
+    values = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if values.ndim != 1:
+        is_row_vector = values.ndim == 2 and len(values) == 1  # as MATLAB often stores labels
+        values = column_or_1d(values.T if is_row_vector else values, warn=True)
+    return values
+
+
+def _has_label(values: np.ndarray) -> np.ndarray:
+    """False for a missing value, and for text that is empty or blank."""
+    is_labeled = ~pd.isna(values)
+    is_labeled[is_labeled] = _stripped(values[is_labeled]) != ""
+    return is_labeled
+
+
+def _stripped(values: np.ndarray) -> np.ndarray:
+    """The values, with the blanks around any text removed."""
+    if values.dtype == object:
+        return np.array([v.strip() if isinstance(v, str) else v for v in values], dtype=object)
+    return np.strings.strip(values) if values.dtype.kind == "U" else values
+
+
+def read_labels(
+    y: Any, unlabeled: Any = None, n_rows: int | None = None, widths: Sequence[int] = ()
+) -> Labels:
     """Check training labels: two classes or more, and no doubt about what is unlabeled."""
     is_labeled, labels = split_labels(y, unlabeled)
     if n_rows is not None:
-        _check_length(is_labeled, n_rows)
+        _check_length(is_labeled, n_rows, widths)
     if len(labels) == 0:
         raise ValueError("y has no labels: every row is NaN, None or the `unlabeled` marker.")
     if labels.dtype.kind == "f" and np.isinf(labels).any():
@@ -85,9 +109,11 @@ def read_labels(y: Any, unlabeled: Any = None, n_rows: int | None = None) -> Lab
     if labels.dtype.kind in "fc" and len(classes) > 2 and type_of_target(classes) == "continuous":
         raise ValueError("Unknown label type: continuous. SVM_2K is a classifier.")
     if unlabeled is None:
-        _refuse_unnamed_marker(classes.tolist())
-    elif not pd.isna(unlabeled) and isinstance(unlabeled, str) != (classes.dtype.kind == "U"):
-        _refuse_marker_of_other_type(classes.tolist(), unlabeled)
+        counts = np.bincount(codes)
+        has_majority = is_labeled.all() and 2 * counts.max() > len(codes)
+        refuse_unnamed_marker(classes.tolist(), classes[counts.argmax()] if has_majority else None)
+    elif not pd.isna(unlabeled) and _has_label(_as_vector(y)).sum() == len(labels):
+        refuse_unused_marker(classes.tolist(), unlabeled, is_labeled.all())
     if len(classes) == 1:
         raise ValueError(
             f"The labeled rows hold only one class, {classes.tolist()[0]!r}; two are needed."
@@ -95,24 +121,17 @@ def read_labels(y: Any, unlabeled: Any = None, n_rows: int | None = None) -> Lab
     return Labels(is_labeled, classes, codes)
 
 
-def warn_unless_unlabeled(y: Any, unlabeled: Any, labels: Labels, needs_unlabeled: bool) -> None:
-    """Warn if the unlabeled rows may be about to be learned as a class."""
-    has_marker = not pd.isna(unlabeled)
-    if has_marker and split_labels(y)[0].sum() == len(labels.codes):
-        symptom, if_intended = f"unlabeled={unlabeled!r} matches no row of y", "leave it out"
-    elif needs_unlabeled and labels.is_labeled.all():
-        symptom = "The views are to agree on the unlabeled rows, but y has none"
-        if_intended = "pass agreement='labeled', or set the price of disagreement to 0"
-    else:
+def warn_unless_unlabeled(labels: Labels) -> None:
+    """Warn if the views are to agree on unlabeled rows, and there are none."""
+    if not labels.is_labeled.all():
         return
     counts = np.bincount(labels.codes)
     commonest = labels.classes.tolist()[counts.argmax()]
     warn(
-        f"{symptom}. The commonest label is {commonest!r}, on {counts.max():,} of "
-        f"{len(labels.is_labeled):,} rows. If it means 'no label', pass unlabeled={commonest!r} or "
-        "put NaN in its place. Tools that renumber y, such as Bagging, Voting, Stacking, OneVsRest "
-        "and cross_val_predict, turn the unlabeled rows into a class, and cannot be used. If all "
-        f"the labels are real, {if_intended}.",
+        "The views are to agree on the unlabeled rows, but y has none. The commonest label is "
+        f"{commonest!r}, on {counts.max():,} of {len(labels.is_labeled):,} rows. If it means 'no "
+        f"label', pass unlabeled={commonest!r} or put NaN in its place. If all the labels are "
+        "real, pass agreement='labeled', or set C_eta to 0.",
         UnlabeledWarning,
         stacklevel=4,
     )
@@ -167,36 +186,18 @@ def labeled_accuracy(
         raise ValueError(
             f"The model's classes are {classes.tolist()}, but y holds {truth[:1].tolist()[0]!r}."
         )
-    if unlabeled is None:
-        _refuse_unnamed_marker(np.union1d(classes, truth).tolist())
+    if unlabeled is None and not np.isin(truth, classes).all():
+        refuse_unnamed_marker(np.union1d(classes, truth).tolist())
     weights = read_weights(sample_weight, len(predicted))
     weights = None if weights is None else weights[is_labeled]
-    return float(np.average(predicted[is_labeled] == truth, weights=weights))
+    is_right = _stripped(predicted[is_labeled]) == _stripped(truth)
+    return float(np.average(is_right, weights=weights))
 
 
-def _check_length(is_labeled: np.ndarray, n_rows: int) -> None:
-    if len(is_labeled) != n_rows:
-        raise ValueError(
-            f"y has {len(is_labeled)} entries but the views have {n_rows} rows. "
-            "Give one entry for each row, with NaN or None where a row is unlabeled."
-        )
-
-
-def _refuse_unnamed_marker(classes: list[Any]) -> None:
-    for suspect in (-1, "-1", *_MISSING_AS_TEXT):
-        if len(classes) > 2 and suspect in classes:
-            raise ValueError(
-                f"y holds {suspect!r} beside {len(classes) - 1} other labels, which is ambiguous. "
-                f"If it marks the unlabeled rows, pass unlabeled={suspect!r}. To keep "
-                f"{suspect!r} as a class, pass unlabeled=np.nan, or name the value that does mark "
-                "them."
-            )
-
-
-def _refuse_marker_of_other_type(classes: list[Any], unlabeled: Any) -> None:
-    for label in classes:
-        if str(label).removesuffix(".0") == str(unlabeled).removesuffix(".0"):
-            raise ValueError(
-                f"unlabeled={unlabeled!r} matches no row, but y holds {label!r}. "
-                f"Pass unlabeled={label!r}."
-            )
+def _check_length(is_labeled: np.ndarray, n_rows: int, widths: Sequence[int] = ()) -> None:
+    if len(is_labeled) == n_rows:
+        return
+    advice = "Give one entry for each row, with NaN or None where a row is unlabeled."
+    if set(widths) == {len(is_labeled)}:
+        advice = "They do have that many columns. If each example is a column, transpose them."
+    raise ValueError(f"y has {len(is_labeled)} entries but the views have {n_rows} rows. {advice}")

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from . import columns as cut
+from .cells import with_vectors_unpacked
 from .settings import is_sequence, per_view, view_name
 from .tables import as_table, check_finite, rows_present, stand_ins
 
@@ -55,8 +57,7 @@ class Layout:
             parts = _select(table, self.columns, self.transformers)
         if all(part is None for part in parts):
             raise ValueError("All the views are None; prediction needs at least one.")
-        names = [cut.column_names(part) for part in parts]
-        parts, present = _checked_parts(parts, self.transformers)
+        parts, names, present = _checked_parts(parts, self.transformers)
         for k in np.flatnonzero(present.any(axis=1)).tolist():
             self._check_columns(k, parts[k], names[k])
         return parts, present
@@ -68,8 +69,12 @@ class Layout:
         ]
         for k, table in enumerate(tables):
             if table is not None:
-                check_finite(table, view_name(k))
+                check_finite(table, view_name(k), self.table_columns(k))
         return tables
+
+    def table_columns(self, k: int) -> list[Any] | None:
+        """The names of the columns of `table`, if the user gave them."""
+        return self.names[k] if self.transformers[k] is None else None
 
     def table(self, k: int, part: Any, is_present: np.ndarray) -> Any:
         """View `k` in numbers, with a stand-in for each row that lacks it."""
@@ -126,11 +131,10 @@ def split_training_views(
             raise ValueError("Precomputed kernels are passed as a list, [K1, K2], with views=None.")
         transformers = _transformers(preprocess, len(columns))
         parts = _select(table, columns, transformers)
-    names = [cut.column_names(part) for part in parts]
     for k, part in enumerate(parts):
         if part is None:
             raise ValueError(f"Fitting needs every view, but {view_name(k)} is None.")
-    parts, present = _checked_parts(parts, transformers)
+    parts, names, present = _checked_parts(parts, transformers)
     kernel_columns: list[np.ndarray | None] = []
     for k, kind in enumerate(per_view("kernel", kernel, len(parts))):
         if not present[k].any():
@@ -157,7 +161,7 @@ def fit_transformers(layout: Layout, parts: list[Any], rows: np.ndarray) -> Layo
         if transformer is None:
             continue
         try:
-            fitted[k] = clone(transformer).fit(take(parts[k], np.flatnonzero(rows[k])))
+            fitted[k] = clone(transformer).fit(take(parts[k], np.flatnonzero(rows[k])), None)
         except (ValueError, TypeError, AttributeError) as error:
             raise ValueError(
                 f"`preprocess` cannot be fitted to {view_name(k)}, of shape {parts[k].shape}, "
@@ -184,21 +188,28 @@ def _select(table: Any, columns: Any, transformers: list[Any]) -> list[Any]:
     ]
 
 
-def _checked_parts(parts: list[Any], transformers: list[Any]) -> tuple[list[Any], np.ndarray]:
-    """Parts of equal length whose rows can be picked, and a mask of shape (views, rows)."""
-    given = {
-        k: as_table(part, view_name(k), finite=False) if transformer is None else _indexable(part)
-        for k, (part, transformer) in enumerate(zip(parts, transformers, strict=True))
-        if part is not None
-    }
+def _checked_parts(
+    parts: list[Any], transformers: list[Any]
+) -> tuple[list[Any], list[list[Any] | None], np.ndarray]:
+    """Parts whose rows can be picked, their column names, and a mask of shape (views, rows)."""
+    given, names = {}, []
+    for k, (part, transformer) in enumerate(zip(parts, transformers, strict=True)):
+        part = with_vectors_unpacked(part, view_name(k), may_be_ragged=transformer is not None)
+        names.append(cut.column_names(part))
+        if part is not None and transformer is None:
+            given[k] = as_table(part, view_name(k), finite=False)
+        elif part is not None:
+            given[k] = _indexable(part, transformer)
     first = min(given)
     present = np.zeros((len(parts), given[first].shape[0]), dtype=bool)
     for k, part in given.items():
         if part.shape[0] != present.shape[1]:
+            advice = "Give an example a row of NaN in a view that it lacks."
+            if _width(part) in given[first].shape or _width(given[first]) == part.shape[0]:
+                advice = f"If a view has a column for each example, transpose it. Else: {advice}"
             raise ValueError(
                 f"The views must have one row for each example, but {view_name(first)} has shape "
-                f"{given[first].shape} and {view_name(k)} has shape {part.shape}. Give an example "
-                "a row of NaN in a view that it lacks."
+                f"{given[first].shape} and {view_name(k)} has shape {part.shape}. {advice}"
             )
         present[k] = rows_present(part)
     if not (has_a_view := present.any(axis=0)).all():
@@ -206,14 +217,21 @@ def _checked_parts(parts: list[Any], transformers: list[Any]) -> tuple[list[Any]
             f"Row {has_a_view.argmin()} has no view: it is NaN in all that were given. Drop such "
             f"rows, of which there are {np.sum(~has_a_view):,}."
         )
-    return [given.get(k) for k in range(len(parts))], present
+    return [given.get(k) for k in range(len(parts))], names, present
 
 
-def _indexable(part: Any) -> Any:
+def _indexable(part: Any, transformer: Any) -> Any:
+    """A list of lists is a table, unless it holds documents that were cut into tokens."""
     if isinstance(part, list | tuple):
-        is_table = len(part) > 0 and is_sequence(part[0])
+        lengths = {len(row) for row in part if is_sequence(row)}
+        is_table = len(lengths) == 1 and is_sequence(part[0]) and not _takes_documents(transformer)
         return pd.DataFrame(part) if is_table else pd.Series(part)
     return part.tocsr() if sparse.issparse(part) else part
+
+
+def _takes_documents(transformer: Any) -> bool:
+    first_step = transformer[0] if isinstance(transformer, Pipeline) else transformer
+    return hasattr(first_step, "build_analyzer")
 
 
 def take(part: Any, rows: np.ndarray) -> Any:

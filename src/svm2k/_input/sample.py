@@ -8,6 +8,7 @@ import numpy as np
 from .columns import check_same_index
 from .labels import Labels, class_weights, read_labels, read_weights, warn_unless_unlabeled
 from .layout import Layout, fit_transformers, split_training_views
+from .markers import refuse_calibration_wrapper
 from .settings import one_of, view_name
 from .tables import check_finite
 
@@ -67,7 +68,8 @@ def read_sample(
     )
     check_same_index(X, y=y, sample_weight=sample_weight)
     n_rows = present.shape[1]
-    labels = read_labels(y, params["unlabeled"], n_rows)
+    labels = read_labels(y, params["unlabeled"], n_rows, layout.widths)
+    refuse_calibration_wrapper(labels.is_labeled)
     weights = read_weights(sample_weight, n_rows)
     weights = np.broadcast_to(1.0, n_rows) if weights is None else weights
     if not (totals := np.bincount(labels.codes, weights[labels.is_labeled])).all():
@@ -81,12 +83,11 @@ def read_sample(
     tables = [layout.table(k, part, present[k]) for k, part in enumerate(parts)]
     for k, table in enumerate(tables):
         if layout.kernel_columns[k] is None:  # a kernel matrix has a check of its own
-            check_finite(table, view_name(k))
+            check_finite(table, view_name(k), layout.table_columns(k))
     agreeing = np.where(labels.is_labeled, agreement != "unlabeled", agreement != "labeled")
     factors = class_weights(params["class_weight"], labels)
-    warn_unless_unlabeled(
-        y, params["unlabeled"], labels, wants_agreement and agreement != "labeled"
-    )
+    if wants_agreement and agreement != "labeled":
+        warn_unless_unlabeled(labels)
     return Sample(tables, present, labels, agreeing, weights, factors), layout
 
 

@@ -33,13 +33,21 @@ def _converted(data: Any, name: str) -> Any:
             table = table.astype(np.float64)
     except (ValueError, TypeError) as error:
         advice = "Text and categories need a transformer, given as preprocess=."
-        raise type(error)(f"Cannot read {name} as a table of numbers: {error}\n{advice}") from error
+        reason = f"{_columns_of_text(data)}{error}\n{advice}"
+        raise type(error)(f"Cannot read {name} as a table of numbers: {reason}") from error
     if table.dtype.kind not in "fiub":
         raise ValueError(f"Cannot read {name} as a table of numbers: its dtype is {table.dtype}.")
     return table
 
 
-def check_finite(table: Any, name: str) -> None:
+def _columns_of_text(data: Any) -> str:
+    if not isinstance(data, pd.DataFrame):
+        return ""
+    names = [name for name, column in data.items() if not pd.api.types.is_numeric_dtype(column)]
+    return f"the columns {names[:5]} are not numeric: " if names else ""
+
+
+def check_finite(table: Any, name: str, column_names: list[Any] | None = None) -> None:
     if table.dtype.kind != "f":
         return
     if sparse.issparse(table):
@@ -52,8 +60,9 @@ def check_finite(table: Any, name: str) -> None:
         if (rows := next(spoilt, None)) is None:
             return
         row, column = np.argwhere(~np.isfinite(table[rows]))[0] + (rows.start, 0)
+    column_name = repr(column_names[column]) if column_names else column
     raise ValueError(
-        f"There is NaN or infinity in {name}, first at row {row}, column {column}. "
+        f"There is NaN or infinity in {name}, first at row {row}, column {column_name}. "
         "Impute such values. Only a row that is NaN in all of a view's columns lacks that view."
     )
 

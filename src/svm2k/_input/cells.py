@@ -1,0 +1,49 @@
+"""Tables whose cells hold whole vectors, as a column of embeddings does."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def with_vectors_unpacked(part: Any, view: str, may_be_ragged: bool) -> Any:
+    """Give each entry of a vector a column of its own. Anything else is returned as it is.
+
+    An empty cell becomes a row of NaN. Vectors of unequal lengths are left for a transformer, if
+    the view has one.
+    """
+    if not isinstance(part, pd.DataFrame | pd.Series):
+        return part
+    frame = pd.DataFrame(part)
+    if all(dtype.kind != "O" for dtype in frame.dtypes):
+        return part
+    pieces = [_unpacked(column, view, may_be_ragged) for _, column in frame.items()]
+    is_unchanged = all(isinstance(piece, pd.Series) for piece in pieces)
+    return part if is_unchanged else pd.concat(pieces, axis=1)
+
+
+def _unpacked(column: pd.Series, view: str, may_be_ragged: bool) -> pd.DataFrame | pd.Series:
+    is_filled = column.notna().to_numpy()
+    vectors = column[is_filled].tolist()
+    if not vectors or not all(map(_is_vector, vectors)):
+        return column
+    lengths = sorted(set(map(len, vectors)))
+    if len(lengths) > 1 and may_be_ragged:
+        return column
+    if len(lengths) > 1:
+        raise ValueError(
+            f"The vectors in column {column.name!r} of {view} have from {lengths[0]} to "
+            f"{lengths[-1]} entries, and must all have the same number. Put None where a row has "
+            "no vector."
+        )
+    values = np.full((len(column), lengths[0]), np.nan)
+    values[is_filled] = vectors
+    names = [f"{column.name}[{position}]" for position in range(lengths[0])]
+    return pd.DataFrame(values, column.index, names)
+
+
+def _is_vector(cell: Any) -> bool:
+    if isinstance(cell, np.ndarray):
+        return cell.ndim == 1 and cell.dtype.kind in "fiub"
+    return isinstance(cell, list | tuple) and all(isinstance(entry, Real) for entry in cell[:1])

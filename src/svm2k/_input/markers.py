@@ -1,0 +1,69 @@
+"""Telling when a label may really mean "no label", so that it is never learned as a class."""
+
+import inspect
+import re
+from typing import Any
+
+import numpy as np
+
+# What people, NumPy and spreadsheets write for a missing label, and hardly ever call a class.
+_MARKER = re.compile(
+    r"\?+|<na>|#?n/a|nan|null|unknown|unlabell?ed|not labell?ed|no label|missing|tbd|-9{2,}(\.0)?",
+    re.IGNORECASE,
+)
+# These do mark unlabeled rows, but -1 is also one of the two usual classes of an SVM.
+_MARKER_BESIDE_TWO_CLASSES = re.compile(r"None|-1(\.0)?")
+# These are often real classes. They are suspect only on most of the rows of a fully labeled y.
+_MARKER_IF_COMMON = re.compile(r"none|na|unk|todo|x|[-._*]+|(-9|9{2,}|255)(\.0)?", re.IGNORECASE)
+
+
+def refuse_unnamed_marker(classes: list[Any], commonest: Any = None) -> None:
+    """`commonest` is the label on most of the rows, if there is one and no row is unlabeled."""
+    for label in classes:
+        text = str(label).strip()
+        is_suspect = _MARKER.fullmatch(text) or (
+            len(classes) > 2
+            and (
+                _MARKER_BESIDE_TWO_CLASSES.fullmatch(text)
+                or (label == commonest and _MARKER_IF_COMMON.fullmatch(text))
+            )
+        )
+        if is_suspect:
+            raise ValueError(
+                f"y holds {label!r} beside {len(classes) - 1} other label(s), which is ambiguous. "
+                f"If it marks the unlabeled rows, pass unlabeled={label!r}. To keep {label!r} as a "
+                "class, pass unlabeled=np.nan, or name the value that does mark them."
+            )
+
+
+def refuse_unused_marker(classes: list[Any], unlabeled: Any, is_fully_labeled: bool) -> None:
+    """`unlabeled` matches no row, so the rows that it should mark may have another label."""
+    for label in classes:
+        if str(label).removesuffix(".0") == str(unlabeled).removesuffix(".0"):
+            raise ValueError(
+                f"unlabeled={unlabeled!r} matches no row, but y holds {label!r}. "
+                f"Pass unlabeled={label!r}."
+            )
+    if is_fully_labeled:
+        raise ValueError(
+            f"unlabeled={unlabeled!r} matches no row of y, whose labels are {classes[:10]}. Tools "
+            "that renumber y, such as Bagging, Voting, Stacking, OneVsRest and cross_val_predict, "
+            "turn the unlabeled rows into a class, and cannot be used. If every row does have a "
+            "label, leave `unlabeled` out."
+        )
+
+
+def refuse_calibration_wrapper(is_labeled: np.ndarray) -> None:
+    """CalibratedClassifierCV counts the marker as a class, and then misreads the model's scores.
+
+    It passes y on unchanged, so only the callers can tell that it is at work.
+    """
+    frame = None if is_labeled.all() else inspect.currentframe()
+    while frame is not None:
+        if frame.f_globals.get("__name__") == "sklearn.calibration":
+            raise ValueError(
+                "CalibratedClassifierCV would take the unlabeled rows for a class. Use "
+                "SVM2K(probability=True) or SVM2KCV; or fit the model first, wrap it in "
+                "FrozenEstimator, and calibrate on labeled rows that it has not seen."
+            )
+        frame = frame.f_back
