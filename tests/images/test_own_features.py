@@ -1,5 +1,6 @@
 """A user's own function, own arrays, and pictures in a pipeline."""
 
+import importlib
 import pickle
 import sys
 from pathlib import Path
@@ -43,10 +44,6 @@ def home(tmp_path, monkeypatch):
     Path("mine.py").write_text(OWN)
     Path("factor.py").write_text("K = 2")
     yield tmp_path
-    forget()
-
-
-def forget():
     for name in ("mine", "factor"):
         sys.modules.pop(name, None)
 
@@ -58,22 +55,49 @@ def test_the_function_gets_the_picture_in_color(home, features, jobs):
     assert table.views[1].tolist() == [[20, 30, 3]]
 
 
-def test_an_edit_to_the_module_or_to_one_beside_it_misses_the_cache(home):
-    Path("mine.py").write_text("import factor\n" + OWN)
+def first_value(features="mine:views", jobs=1):
+    return extract_table("pictures", features=features, jobs=jobs, cache="cache").views[0][0, 0]
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_an_edit_counts_at_once_in_a_running_python(home, jobs):
+    assert first_value(jobs=jobs) == 1
+    Path("factor.py").write_text("K = 4")
+    assert first_value(jobs=jobs) == 2
+    Path("mine.py").write_text(OWN.replace("K * rgb", "K + rgb"))
+    assert first_value(jobs=jobs) == 4.5
+
+
+def test_the_users_own_import_of_the_module_is_neither_used_nor_replaced(home):
+    sys.path.append(str(home))
+    module = importlib.import_module("mine")
+    Path("factor.py").write_text("K = 10")
+    assert first_value() == 5
+    assert sys.modules["mine"] is module
+
+
+def test_a_new_file_of_weights_counts_at_once(home):
+    Path("factor.py").write_text("import numpy\nK = numpy.loadtxt('weights.txt')")
+    for weight in (2, 6):
+        Path("weights.txt").write_text(str(weight))
+        assert first_value() == weight / 2
+
+
+def test_modules_of_one_name_in_two_folders_keep_their_own_helpers(home):
+    for k in (4, 6):
+        Path(f"v{k}/tools").mkdir(parents=True)
+        Path(f"v{k}/mine.py").write_text(OWN.replace("from factor", "from tools.factor"))
+        Path(f"v{k}/tools/factor.py").write_text(f"K = {k}")
+    references = "mine:views", "v4/mine.py:views", "v6/mine.py:views", "mine:views"
+    assert list(map(first_value, references)) == [1, 2, 3, 1]
+
+
+def test_a_fitted_pipeline_refuses_features_whose_code_has_changed(home):
     model = PictureViews("mine:views").fit(None)
     assert model.transform(["pictures/a.png"])[0][0, 0] == 1
     Path("factor.py").write_text("K = 4")
-    forget()
-    assert extract_table("pictures", features="mine:views").views[0][0, 0] == 2
     with pytest.raises(ValueError, match="changed since the fit"):
         model.transform(["pictures/a.png"])
-
-
-def test_an_edit_to_a_value_imported_by_name_misses_the_cache(home):
-    assert extract_table("pictures", features="mine:views").views[0][0, 0] == 1
-    Path("factor.py").write_text("K = 4")
-    forget()
-    assert extract_table("pictures", features="mine:views").views[0][0, 0] == 2
 
 
 def test_a_function_passed_as_itself_is_never_served_from_the_cache(home):

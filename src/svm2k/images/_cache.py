@@ -110,10 +110,13 @@ class _Store:
         libraries = [versions()[name] for name in ("numpy", "scipy", "scikit-image", "pillow")]
         key = repr([recipe.fingerprint, code_fingerprint("images/*.py"), libraries])
         self._folder = root / "features" / hashlib.sha256(key.encode()).hexdigest()[:16]
-        # A function that is passed as an object can change without a trace, so is never cached.
-        self._writable = not callable(recipe.features)
+        # A user's function can depend on anything, such as a file of weights, so no key could
+        # tell that its values still hold.
+        self._is_used = self._writable = recipe.is_ours
 
     def recall(self, checksum: str) -> Description | None:
+        if not self._is_used:
+            return None
         try:
             with self._entry(checksum).open("rb") as stream, np.load(stream) as entry:
                 size, sharpness, contrast, *views = entry.values()

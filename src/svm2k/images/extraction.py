@@ -39,8 +39,8 @@ def extract_table(
         The recipe: ``"halves"``, ``"keypoints"``, or your own function, as the text
         ``"module:function"`` or as itself. It gets a picture as an array of shape
         (height, width, 3), with red, green and blue from 0 to 1, and returns a tuple of vectors.
-        If its parameter is named ``grey`` or ``gray``, it gets grey levels instead. A function
-        that is passed as itself is not cached.
+        If its parameter is named ``grey`` or ``gray``, it gets grey levels instead. Your
+        function's values are never cached.
     jobs : int
         The number of processes; -1 uses every core.
     cache : path, optional

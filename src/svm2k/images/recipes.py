@@ -1,20 +1,17 @@
 """Recipes, which turn a picture into views: the two that come with svm2k, and a user's own."""
 
-import hashlib
-import importlib
 import inspect
-import sys
+import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
-from modulefinder import ModuleFinder
+from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from svm2k.images import features, keypoints, reading
+from svm2k.images._user_code import load_function
 
 OURS = {"halves": features, "keypoints": keypoints}
 Features = str | Callable[..., Any]
@@ -25,12 +22,14 @@ class Recipe:
     """What a worker needs to describe a picture.
 
     `features` is the name of one of ours, the text ``module:function``, or a function. The module
-    is looked for in `folder` too. Tables can be joined only if they have the same `fingerprint`.
+    is looked for in `folder` first, and is imported afresh for each `run`. Tables can be joined
+    only if they have the same `fingerprint`.
     """
 
     features: Features
     fingerprint: str
     folder: str = ""
+    run: str = field(default="", compare=False)
 
     @property
     def is_ours(self) -> bool:
@@ -43,7 +42,7 @@ class Recipe:
         elif self.is_ours:
             return list(OURS[self.features].describe(grey))
         else:
-            function = _imported(self.features, self.folder)[1]
+            function = load_function(self.features, self.folder, self.run)[0]
         wants_grey = list(inspect.signature(function).parameters)[:1] in (["grey"], ["gray"])
         picture = grey.copy() if wants_grey else reading.read_color(content)
         try:
@@ -69,40 +68,14 @@ def find_recipe(features: Features) -> Recipe:
         path = Path(module_name).expanduser().absolute()
         folder, module_name = path.parent, path.stem
     reference = f"{module_name}:{function_name}"
-    module, _ = _imported(reference, str(folder))
-    return Recipe(reference, f"{reference} {_source_hash(module)}", str(folder))
+    run = uuid.uuid4().hex
+    _, source_hash = load_function(reference, str(folder), run)
+    return Recipe(reference, f"{reference} {source_hash}", str(folder), run)
 
 
 def recipe_name(fingerprint: str) -> str | None:
     """Which of our recipes has this fingerprint, if any has."""
     return next((name for name in OURS if OURS[name].fingerprint() == fingerprint), None)
-
-
-def _imported(reference: str, folder: str) -> tuple[ModuleType, Callable[..., Any]]:
-    module_name, function_name = reference.split(":")
-    # Last on the path, so that a stray file cannot hide an installed module.
-    if folder not in sys.path:
-        sys.path.append(folder)
-    try:
-        module = importlib.import_module(module_name)
-    except Exception as error:
-        raise ValueError(f"the features {reference} cannot be imported: {error!r}") from error
-    function = getattr(module, function_name, None)
-    if not callable(function):
-        raise ValueError(f"{module} has no function named {function_name!r}")
-    return module, function
-
-
-def _source_hash(module: ModuleType) -> str:
-    """Hash the module's file, and the files of the user's own modules that it imports."""
-    file = Path(inspect.getfile(module))
-    # Searching this one folder alone keeps the installed libraries out.
-    root = file.parents[module.__name__.count(".") + (file.stem == "__init__")]
-    finder = ModuleFinder([str(root)])
-    if "site-packages" not in file.parts:
-        finder.import_hook(module.__name__)
-    files = {file, *(Path(found.__file__ or file) for found in finder.modules.values())}  # type: ignore[attr-defined]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()[:16]
 
 
 def _name(function: Callable[..., Any]) -> str:
