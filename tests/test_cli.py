@@ -100,6 +100,21 @@ def test_notebooks_are_executed_and_name_their_class(messy_run):
     assert out.parent.name not in path.read_text(encoding="utf-8")
 
 
+def test_a_notebook_names_its_background_and_no_folder_above_the_data(tmp_path, write_images):
+    data, out = tmp_path / "confidential $HOME/photos", tmp_path / "shared/out"
+    write_images(data / "walls", "brick", 5)
+    write_images(data / "Lawns", "grass", 5)
+    folders = ["--data", str(data), "--out", str(out), "--background", "lawns"]
+    assert main(["reproduce", *folders, "--jobs", "1", *SMALL]) == 0
+    for content in visible_files(out).values():
+        assert b"confidential" not in content
+    executed = (out / "notebooks/walls.ipynb").read_text(encoding="utf-8")
+    assert "# Walls against lawns" in executed
+    assert not re.search(r"background/\d", executed)
+    (pictures,) = (c for c in nbformat.reads(executed, 4).cells if "imshow" in c.source)
+    assert "image/png" in pictures.outputs[0].data
+
+
 def test_the_bundled_features_need_no_images(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["reproduce", "--classes", "Faces", "-p", "n_splits", "1", "--jobs", "1"]) == 0

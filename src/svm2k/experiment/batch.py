@@ -24,6 +24,7 @@ from svm2k.experiment.plan import Plan
 from svm2k.experiment.protocol import draw_labeled
 from svm2k.experiment.results import results_text
 from svm2k.experiment.splits import SPLITS_AT_A_TIME, ClassRun, compute_split
+from svm2k.experiment.study import PICTURES_VARIABLE
 from svm2k.images.collections import folder_contents
 from svm2k.images.tables import FeatureTable, Task, make_task
 
@@ -258,7 +259,9 @@ class _Batch:
         path = self.output.path / name
         if not path.exists() or nbformat.read(path, as_version=4).metadata.get("svm2k_run") != key:
             path.parent.mkdir(parents=True, exist_ok=True)
-            executed, error = notebook.execute(template, parameters, path.parent)
+            data = cell.plan.data if cell.plan.recipe else None
+            environment = {PICTURES_VARIABLE: str(data.resolve()) if data else ""}
+            executed, error = notebook.execute(template, parameters, path.parent, environment)
             if error is None:
                 executed.metadata["svm2k_run"] = key
             else:
@@ -278,8 +281,8 @@ class _Batch:
             return parameters | {"features": plan.features}
         parameters["table"] = posixpath.relpath(_features_file(cell.name), home)
         parameters["background_table"] = posixpath.relpath(_features_file(plan.background), home)
-        if plan.recipe:
-            parameters["data"] = _relative(plan.data, self.output.path / home)
+        if plan.recipe and (data := _path_without_parents(plan.data, self.output.path / home)):
+            parameters["data"] = data
         return parameters
 
     def _write_table(self, plan: Plan, rows: pd.DataFrame, is_whole: bool) -> str:
@@ -298,10 +301,12 @@ class _Batch:
         return table.as_text(summary, caption)
 
 
-def _relative(path: Path, start: Path) -> str:
-    path, start = path.resolve(), start.resolve()
-    # On Windows no relative path leads to another drive.
-    return Path(os.path.relpath(path, start) if path.drive == start.drive else path).as_posix()
+def _path_without_parents(folder: Path, start: Path) -> str | None:
+    """The way from `start` to `folder`, unless it names a folder above, which may be private."""
+    folder, start = folder.resolve(), start.resolve()
+    if not start.is_relative_to(folder.parent):
+        return None
+    return Path(os.path.relpath(folder, start)).as_posix()
 
 
 def _warn_of_few_labels(task: Task, fraction: float) -> None:

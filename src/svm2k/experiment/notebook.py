@@ -70,12 +70,19 @@ def _python(value: Any) -> str:
 
 
 def execute(
-    notebook: NotebookNode, parameters: Mapping[str, Any], folder: Path
+    notebook: NotebookNode,
+    parameters: Mapping[str, Any],
+    folder: Path,
+    environment: Mapping[str, str],
 ) -> tuple[NotebookNode, str | None]:
-    """Run `notebook` with `folder` as its working folder, and write nothing there.
+    """Run `notebook` in `folder` with these further environment variables, and write nothing there.
 
     Returns the notebook as far as it ran, and the error that stopped it, if any.
     """
+
+    class Manager(_ThisInterpreter):
+        variables = environment
+
     error = None
     with tempfile.TemporaryDirectory() as scratch:
         source, target = Path(scratch, "template.ipynb"), Path(scratch, "executed.ipynb")
@@ -90,7 +97,7 @@ def execute(
                 request_save_on_cell_execute=False,
                 start_timeout=300,
                 shutdown_kernel="immediate",
-                kernel_manager_class=_ThisInterpreter,
+                kernel_manager_class=Manager,
                 # papermill's own `cwd` would move the whole process, under the other threads.
                 resources={"metadata": {"path": os.fspath(folder)}},
             )
@@ -119,6 +126,8 @@ def _literal(path: Path) -> str:
 class _ThisInterpreter(AsyncKernelManager):
     """Starts the running Python, whatever the installed kernel named python3 points to."""
 
+    variables: Mapping[str, str]
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         _managers.add(self)
@@ -129,11 +138,13 @@ class _ThisInterpreter(AsyncKernelManager):
     def kernel_spec(self) -> KernelSpec:
         # -P keeps a stray module in the working folder from hiding an installed one.
         command = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        # Jupyter expands each $NAME in these values.
+        variables = {name: value.replace("$", "$$") for name, value in self.variables.items()}
         return KernelSpec(
             # The kernel would log the interrupt that precedes every shutdown as an error.
             argv=[*command, "--log-level=CRITICAL"],
             language="python",
             # A backend chosen for the user's desktop would leave the notebook without figures.
-            env={"MPLBACKEND": "module://matplotlib_inline.backend_inline"},
+            env={"MPLBACKEND": "module://matplotlib_inline.backend_inline", **variables},
             metadata=get_kernel_dict()["metadata"],
         )

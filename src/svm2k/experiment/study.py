@@ -1,6 +1,7 @@
 """What the class notebook does, apart from drawing."""
 
 import ast
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -34,6 +35,8 @@ from svm2k.images.reading import read_color
 from svm2k.images.recipes import recipe_name
 from svm2k.images.tables import FeatureTable, Task, load_bundled, load_task, make_task
 
+# The command names the pictures' folder in this way, so that its path stays out of the notebook.
+PICTURES_VARIABLE = "SVM2K_PICTURES"
 _INJECTED_HEADING = "# Parameters\n"
 
 
@@ -48,6 +51,8 @@ class ClassStudy:
     Attributes
     ----------
     task : Task
+    background : str
+        The name of the negative class.
     seeds : list of int
     settings : Settings
     features : str
@@ -65,12 +70,13 @@ class ClassStudy:
         if self._output and Path(self._output).exists():
             _check_replaceable(self._output)
 
-        self._background = str(parameters.get("background", "background"))
+        self.background = str(parameters.get("background", "background"))
         self.task = self._load_task()
         self.features = recipe_name(self.task.recipe) or "your own"
         self.seeds, self.settings = read_parameters(given, self.features)
         name = self.task.name[:1].upper() + self.task.name[1:]
-        self.title = escape_markdown(f"{name} against the background")
+        other = "the background" if self.background.lower() == "background" else self.background
+        self.title = escape_markdown(f"{name} against {other}")
 
     def fit_first_split(self) -> SVM2K:
         """Fit SVM_2K on the first split. Its ``labeled_`` marks the rows that have labels."""
@@ -108,10 +114,11 @@ class ClassStudy:
 
     def picture(self, row: int) -> NDArray | None:
         """The picture of a row in color, or None unless ``data`` holds that very file."""
+        data = self._text("data") or os.environ.get(PICTURES_VARIABLE)
         try:
             with warnings.catch_warnings(action="ignore"):  # it has warned of empty folders once
-                folders = class_folders(self._text("data")) if self._text("data") else {}
-            name = self.task.name if self.task.y[row] > 0 else self._background
+                folders = class_folders(data) if data else {}
+            name = self.task.name if self.task.y[row] > 0 else self.background
             path = folders[match_class(name, folders)] / self.task.files[row]
             return read_color(path) if file_checksum(path) == self.task.checksums[row] else None
         except (OSError, ValueError):
@@ -121,10 +128,10 @@ class ClassStudy:
         name, features = self._parameters.get("name", "faces"), self._text("features")
         table, background_table = self._text("table"), self._text("background_table")
         if table or background_table or not self._text("data"):
-            return read_task(name, self._background, table, background_table, features)
+            return read_task(name, self.background, table, background_table, features)
         if not isinstance(name, str):
             raise ValueError(f"papermill read the name as the number {name}; use -r name, not -p")
-        plan = make_plan(Path(self._text("data")), [name], self._background, {}, features)
+        plan = make_plan(Path(self._text("data")), [name], self.background, {}, features)
         with workers(**self._workers()):
             tables, faults = plan.load_tables(self._text("cache"), progress=False)
         if faults:
