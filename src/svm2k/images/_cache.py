@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import platformdirs
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from svm2k._runtime.files import atomic_write
 from svm2k._runtime.parallel import run_all
+from svm2k._runtime.progress import bar
 from svm2k._runtime.provenance import code_fingerprint, versions
 from svm2k.images import features
 from svm2k.images.reading import read_grey
@@ -76,16 +76,14 @@ def describe_files(
             yield checksum, (path.read_bytes(), checksum, recipe)
 
     n_done = len(paths) - len(missing)
-    with tqdm(
-        desc="Features", total=len(paths), initial=n_done, unit="image", disable=not progress
-    ) as bar:
+    with bar("Features", progress, total=len(paths), initial=n_done, unit="image") as counter:
         for outcome in run_all(_describe, calls(), _IMAGES_AT_A_TIME):
             if outcome.error is None:
                 described.by_checksum[outcome.key] = outcome.value
                 store.keep(outcome.key, outcome.value)
             else:
                 described.errors[outcome.key] = outcome.error
-            bar.update()
+            counter.update()
     return described
 
 
@@ -112,10 +110,13 @@ class _Store:
         libraries = [versions()[name] for name in ("numpy", "scipy", "scikit-image", "pillow")]
         key = repr([recipe.fingerprint, code_fingerprint("images/*.py"), libraries])
         self._folder = root / "features" / hashlib.sha256(key.encode()).hexdigest()[:16]
-        # A function that is passed as an object can change without a trace, so is never cached.
-        self._writable = not callable(recipe.features)
+        # A user's function can depend on anything, such as a file of weights, so no key could
+        # tell that its values still hold.
+        self._is_used = self._writable = recipe.is_ours
 
     def recall(self, checksum: str) -> Description | None:
+        if not self._is_used:
+            return None
         try:
             with self._entry(checksum).open("rb") as stream, np.load(stream) as entry:
                 size, sharpness, contrast, *views = entry.values()
