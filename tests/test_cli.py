@@ -159,7 +159,7 @@ class Workspace:
             self.splits.append((task.name, seed))
             return run_split(task, seed, settings)
 
-        def noting_notebook(template, parameters, folder):
+        def noting_notebook(template, parameters, *_):
             self.notebooks.append(parameters["name"])
             return template, None
 

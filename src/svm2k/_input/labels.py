@@ -113,7 +113,7 @@ def read_labels(
         has_majority = is_labeled.all() and 2 * counts.max() > len(codes)
         refuse_unnamed_marker(classes.tolist(), classes[counts.argmax()] if has_majority else None)
     elif not pd.isna(unlabeled) and _has_label(_as_vector(y)).sum() == len(labels):
-        refuse_unused_marker(classes.tolist(), unlabeled, is_labeled.all())
+        refuse_unused_marker(classes.tolist(), unlabeled, bool(is_labeled.all()))
     if len(classes) == 1:
         raise ValueError(
             f"The labeled rows hold only one class, {classes.tolist()[0]!r}; two are needed."

@@ -29,10 +29,11 @@ def refuse_unnamed_marker(classes: list[Any], commonest: Any = None) -> None:
             )
         )
         if is_suspect:
+            shown = repr(label).removesuffix(".0")
             raise ValueError(
-                f"y holds {label!r} beside {len(classes) - 1} other label(s), which is ambiguous. "
-                f"If it marks the unlabeled rows, pass unlabeled={label!r}. To keep {label!r} as a "
-                "class, pass unlabeled=np.nan, or name the value that does mark them."
+                f"y holds {shown} among its {len(classes)} labels, which is ambiguous. If it marks "
+                f"the unlabeled rows, pass unlabeled={shown}. To keep {shown} as a class, pass "
+                "unlabeled=np.nan, or name the value that does mark them."
             )
 
 
