@@ -27,6 +27,15 @@ class Cell:
     rank: str = "full"
     weights: str = "none"
 
+    @property
+    def tunes_for_vote(self):
+        """The vote does best under strong agreement, where fits are slow, so few cells tune for it.
+
+        On root frequencies that search runs toward exact agreement, at a minute for each setting.
+        """
+        is_as_given = self.group == "paper" and self.pictures == ORIGINAL
+        return is_as_given and self.features != "root frequencies"
+
 
 # Counts, frequencies and least distances each have a linear kernel and a Gaussian one.
 KEYPOINT_KERNELS = [

@@ -4,7 +4,7 @@
 
 DATA holds fergus2003. In each cell every method is tuned by the search of search_spaces.py, and is
 then scored on other splits. --networks runs the one extra cell of networks.py, which needs torch.
-The grid takes about an hour of one core, and describing the pictures takes another.
+The grid takes about an hour of one core, and describing the pictures takes an hour and a half.
 """
 
 import argparse
@@ -26,7 +26,7 @@ from svm2k.experiment.protocol import accuracy, draw_labeled, mean_and_interval,
 from svm2k.images import load_task
 
 from grid_cells import GRID, NETWORKS, views_of
-from picture_conditions import CONDITIONS, ORIGINAL, describe_condition
+from picture_conditions import CONDITIONS, describe_condition
 from search_spaces import BUDGET, CLASSES, LABELED_FRACTION, VALIDATION_SEEDS, Tasks, view_scores
 from votes import VOTE_SCORINGS, accuracy_without
 
@@ -41,8 +41,7 @@ def run_cell(cell, describe):
     pairs = [(MappedViews(views_of(cell, name, describe)), load_task(name).y) for name in CLASSES]
     tasks = Tasks(pairs, cell.rank == "low", None if cell.weights == "none" else cell.weights)
     winners = {(method, "mean"): tasks.tune(method)[0] for method in METHODS}
-    # The vote does best under strong agreement, where fits are slow, so few cells tune for it.
-    if cell.group == "paper" and cell.pictures == ORIGINAL:
+    if cell.tunes_for_vote:
         winners |= {(method, "vote"): tasks.tune(method, np.sign)[0] for method in METHODS[2:]}
 
     found = pd.concat(
