@@ -3,8 +3,7 @@
 import re
 from pathlib import Path
 
-from svm2k._book import load_benchmark
-from svm2k._book.image_results import headline_table, outcomes
+from svm2k._book.image_results import accuracy_by_size, grid_rows, headline_table, span
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -16,13 +15,14 @@ def test_the_example_runs_and_learns(capsys):
     assert int(capsys.readouterr().out.split("%")[0]) >= 80
 
 
-def test_the_table_and_the_counts_are_the_measured_ones():
+def test_the_table_and_the_figures_are_the_measured_ones():
     for label, cells in headline_table().iterrows():
         assert f"| {label} | {' | '.join(cells)} |" in README
-    cells = load_benchmark("specification").query("`class` == 'all'")
-    counts = outcomes(cells["low"], cells["high"]).value_counts()
-    assert f"Over {len(cells)} combinations" in README
-    assert "ahead in {}, level in {} and behind in {}.".format(*counts) in README
+    text, gains = " ".join(README.split()), grid_rows().query("group == 'paper'")["gain"]
+    assert f"In {len(gains)} set-ups" in text
+    assert f"gains from {span(gains, '+.1f')} points" in text
+    scaled = accuracy_by_size().loc["backgrounds' size"]
+    assert "falls to {:.1f} / {:.1f} / {:.1f}%".format(*scaled) in text
 
 
 def test_the_links_lead_to_files():
