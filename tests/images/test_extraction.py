@@ -99,8 +99,12 @@ def test_all_unreadable_files_are_named_in_one_message(tmp_path, write_images):
     assert str(good) not in str(error.value)
 
 
-def test_progress_is_drawn_only_on_request(tmp_path, write_images, capsys):
+def test_progress_is_drawn_only_on_request_and_never_in_a_log(
+    tmp_path, write_images, capsys, monkeypatch
+):
     write_images(tmp_path / "a", "brick", 2)
+    extract_table(tmp_path / "a", cache=tmp_path / "log", progress=True)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     extract_table(tmp_path / "a", cache=tmp_path / "one")
     assert capsys.readouterr().err == ""
     extract_table(tmp_path / "a", cache=tmp_path / "two", progress=True)

@@ -77,13 +77,12 @@ def test_grid_search_rejects_a_price_that_collapses(blobs):
     assert search.score(X, truth) > 0.95
 
 
-def test_calibration_of_three_classes(blobs):
-    views, y, truth = blobs(n_classes=3, labels_per_class=9)
+def test_calibration_would_add_the_marker_to_the_classes_and_is_refused(blobs):
+    views, y, _ = blobs(n_classes=3, labels_per_class=9)
     model, cv = SVM2K(views=COLUMNS, unlabeled=-1), LabeledKFold(3, unlabeled=-1)
     calibrated = CalibratedClassifierCV(model, cv=cv)
-    calibrated.fit(X := np.hstack(views), np.nan_to_num(y, nan=-1))
-    assert calibrated.score(X, truth) > 0.95
-    assert not calibrated.predict_proba(X)[:, 0].any()
+    with pytest.raises(ValueError, match="unlabeled rows for a class"):
+        calibrated.fit(np.hstack(views), np.nan_to_num(y, nan=-1))
 
 
 def test_a_tested_group_has_no_row_in_training(blobs):

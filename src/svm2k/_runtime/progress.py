@@ -16,11 +16,9 @@ def is_watched() -> bool:
     return is_notebook or (sys.stderr is not None and sys.stderr.isatty())
 
 
-def bar(title: str, wanted: bool = True, **options: Any) -> tqdm:
-    """A tqdm bar. TQDM_DISABLE=1 turns it off everywhere."""
-    if not (wanted and is_watched()):
-        options["disable"] = True
-    return tqdm(desc=title, **options)
+def bar(title: str, wanted: bool, **options: Any) -> tqdm:
+    """A bar that the caller may have asked for."""
+    return tqdm(desc=title, disable=not (wanted and is_watched()), **options)
 
 
 def verbose_bar(title: str, unit: str) -> tqdm:
@@ -30,5 +28,6 @@ def verbose_bar(title: str, unit: str) -> tqdm:
 
 
 def progress(title: str, total: int, steps: Iterable[Any] | None = None) -> tqdm:
-    """A bar for work that is usually quick. It appears only once the work has lasted a while."""
-    return bar(title, iterable=steps, total=total, leave=False, delay=_PATIENT_SECONDS)
+    """A bar that appears only once the work has lasted a while. TQDM_DISABLE=1 turns it off."""
+    options = {} if is_watched() else {"disable": True}
+    return tqdm(steps, title, total, leave=False, delay=_PATIENT_SECONDS, **options)
