@@ -11,6 +11,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from cvxpy import SolverError
 from svm2k import SVM2K
 from svm2k._book import save_benchmark, sized
 from svm2k.bounds import Complexity, rademacher_complexity
@@ -44,7 +45,7 @@ def time_ours(arguments: tuple, sigma: np.ndarray) -> tuple[float, Complexity]:
 
 
 def time_setup(model: tuple, options: dict, sigma: np.ndarray, ours: Complexity) -> float | None:
-    """Seconds a draw, or None if a value is more than 1% outside the certified bracket."""
+    """Seconds a draw, or None if cvxpy fails or is over 1% outside the certified bracket."""
     problem, parameter = model
     times: list[float] = []
     for draw in range(TIMED_DRAWS):
@@ -52,7 +53,10 @@ def time_setup(model: tuple, options: dict, sigma: np.ndarray, ours: Complexity)
         if draw == 0:
             problem.get_problem_data(options["solver"])  # builds the model and caches it
         start = time.process_time()
-        value = problem.solve(**options) / sigma.shape[1]
+        try:
+            value = problem.solve(**options) / sigma.shape[1]
+        except SolverError:
+            return None
         times.append(time.process_time() - start)
         if not (1 - GAP) * ours.draws_lower[draw] <= value <= (1 + GAP) * ours.draws_upper[draw]:
             return None
