@@ -3,7 +3,7 @@
     python book/benchmarks/view_pairings.py
 
 Both methods get eight settings, and keep the one with the best mean over the three classes on
-these development splits.
+these validation splits.
 """
 
 from itertools import product
