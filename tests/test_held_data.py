@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, Normalizer, OneHotEncoder, StandardScaler
 
 from svm2k import SVM2K, diagnose
 
@@ -54,6 +54,19 @@ def test_an_embedding_in_each_cell_and_none_where_it_is_missing(two_views, hold,
     assert_allclose(scores(frame, y, views=NAMES, preprocess=preprocess), expected, atol=1e-6)
     columns = [frame[name] for name in NAMES]
     assert_allclose(scores(columns, y, preprocess=preprocess), expected, atol=1e-6)
+
+
+def test_a_model_whose_transformer_was_fitted_to_whole_cells_still_gets_them(
+    two_views, monkeypatch
+):
+    views, y, _ = two_views()
+    frame = pd.DataFrame(dict(zip(NAMES, map(list, views), strict=True)))
+    model = SVM2K(kernel="linear", C_eta="scale", views=NAMES)
+    model.set_params(preprocess=FunctionTransformer(np.stack))
+    with monkeypatch.context() as patch:  # Earlier releases did not unpack the cells.
+        patch.setattr("svm2k._input.layout.with_vectors_unpacked", lambda part, *_, **__: part)
+        model.fit(frame, y)
+    assert_allclose(model.decision_function(frame), scores(views, y), atol=1e-6)
 
 
 def test_an_embedding_beside_plain_columns(two_views):

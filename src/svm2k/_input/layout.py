@@ -57,7 +57,14 @@ class Layout:
             parts = _select(table, self.columns, self.transformers)
         if all(part is None for part in parts):
             raise ValueError("All the views are None; prediction needs at least one.")
-        parts, names, present = _checked_parts(parts, self.transformers)
+        # A transformer that was fitted to whole cells must get whole cells again.
+        takes_cells = [
+            transformer is not None and names is None and width == 1
+            for transformer, names, width in zip(
+                self.transformers, self.names, self.widths, strict=True
+            )
+        ]
+        parts, names, present = _checked_parts(parts, self.transformers, takes_cells)
         for k in np.flatnonzero(present.any(axis=1)).tolist():
             self._check_columns(k, parts[k], names[k])
         return parts, present
@@ -134,7 +141,7 @@ def split_training_views(
     for k, part in enumerate(parts):
         if part is None:
             raise ValueError(f"Fitting needs every view, but {view_name(k)} is None.")
-    parts, names, present = _checked_parts(parts, transformers)
+    parts, names, present = _checked_parts(parts, transformers, [False] * len(parts))
     kernel_columns: list[np.ndarray | None] = []
     for k, kind in enumerate(per_view("kernel", kernel, len(parts))):
         if not present[k].any():
@@ -189,12 +196,13 @@ def _select(table: Any, columns: Any, transformers: list[Any]) -> list[Any]:
 
 
 def _checked_parts(
-    parts: list[Any], transformers: list[Any]
+    parts: list[Any], transformers: list[Any], takes_cells: list[bool]
 ) -> tuple[list[Any], list[list[Any] | None], np.ndarray]:
     """Parts whose rows can be picked, their column names, and a mask of shape (views, rows)."""
     given, names = {}, []
     for k, (part, transformer) in enumerate(zip(parts, transformers, strict=True)):
-        part = with_vectors_unpacked(part, view_name(k), may_be_ragged=transformer is not None)
+        if not takes_cells[k]:
+            part = with_vectors_unpacked(part, view_name(k), may_be_ragged=transformer is not None)
         names.append(cut.column_names(part))
         if part is not None and transformer is None:
             given[k] = as_table(part, view_name(k), finite=False)
