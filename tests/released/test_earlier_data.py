@@ -43,7 +43,7 @@ def test_a_stored_table_of_keypoints_opens_but_is_not_joined_to_a_new_one(tmp_pa
 
 @pytest.fixture
 def output(tmp_path):
-    shutil.unpack_archive(HERE / "output.zip", tmp_path)
+    shutil.unpack_archive(HERE / "output-1.zip", tmp_path)
     folder = OutputFolder(tmp_path)
     with folder.claim([]):
         yield folder

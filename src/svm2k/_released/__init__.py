@@ -1,6 +1,6 @@
-"""All that exists only so that pickles of format 1, and the first class notebooks, still open.
+"""All that exists only so that pickles of format 1 still open.
 
-Both name private modules. `register_old_modules` keeps those module names importable,
+They name private modules. `register_old_modules` keeps those module names importable,
 and `models.upgrade` turns the objects that they yield into today's.
 """
 
@@ -23,14 +23,6 @@ _OLD_MODULES = {
     "selection.averaging": {"Average": _STORED},
     "selection.runs": dict.fromkeys(["Model", "Setting"], _STORED),
     "selection.features": dict.fromkeys(["GivenFeatures", "LearnedFeatures", "Space"], _STORED),
-    "_book.experiment": dict.fromkeys(
-        ["draw_scores", "gain_table", "method_table"], "_released.class_notebook"
-    ),
-    "experiment._template_inputs": {
-        "read_seeds": "experiment.parameters",
-        "read_task": "experiment.study",
-        "reject_unknown_parameters": "experiment.study",
-    },
 }
 
 

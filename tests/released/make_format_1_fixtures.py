@@ -1,12 +1,9 @@
 """Store what release 2b298b1 wrote, for the tests in this folder. Run it with that release:
 
-PYTHONPATH=RELEASE/src python tests/released/make_fixtures.py
+PYTHONPATH=RELEASE/src python tests/released/make_format_1_fixtures.py
 """
 
 import gzip
-import importlib
-import inspect
-import json
 import pickle
 import re
 import shutil
@@ -84,41 +81,6 @@ def attributes(model):
     return {name: value for name, value in vars(model).items() if re.fullmatch("[a-z].*_", name)}
 
 
-def parameters(function):
-    return [
-        [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)]
-        for p in inspect.signature(function).parameters.values()
-    ]
-
-
-def signatures():
-    """The parameters of every public function, class and method; None for other names."""
-    found = {}
-    for name in ("", ".kernels", ".problem", ".solvers", ".bounds", ".images", ".experiment"):
-        found |= module_signatures(f"svm2k{name}")
-    return found | module_signatures("svm2k.textbook")
-
-
-def module_signatures(module_name):
-    module, found = importlib.import_module(module_name), {}
-    for name in module.__all__:
-        value = getattr(module, name)
-        is_warning = isinstance(value, type) and issubclass(value, Warning)
-        found[f"{module_name}:{name}"] = (
-            parameters(value) if callable(value) and not is_warning else None
-        )
-        # Inherited members count too, as long as the package defines them.
-        for member in (
-            m for c in getattr(value, "__mro__", ()) if "svm2k" in c.__module__ for m in vars(c)
-        ):
-            if not member.startswith(("_", "set_")) and hasattr(value, member):
-                method = getattr(value, member)
-                found[f"{module_name}:{name}.{member}"] = (
-                    parameters(method) if callable(method) else None
-                )
-    return found
-
-
 def store_models():
     stored = {}
     for name, (model, form, n_classes) in CASES.items():
@@ -129,7 +91,7 @@ def store_models():
     low_rank = LowRankMap(3, normalize=True).fit(X[0])
     stored["map"] = pickle.dumps(low_rank), low_rank.transform(new[0])
     stored["unfitted"] = pickle.dumps([SVM2K(C=3), SVM2KCV(cv=3), LabeledKFold(3), LowRankMap(2)])
-    (HERE / "models.pickle.gz").write_bytes(gzip.compress(pickle.dumps(stored), mtime=0))
+    (HERE / "models-1.pickle.gz").write_bytes(gzip.compress(pickle.dumps(stored), mtime=0))
 
 
 def store_output_folder():
@@ -144,12 +106,10 @@ def store_output_folder():
             output.get("data", {}).pop("image/png", None)
         with folder.claim([name]):
             folder.write(name, nbformat.writes(notebook) + "\n")
-        shutil.make_archive(str(HERE / "output"), "zip", scratch)
+        shutil.make_archive(str(HERE / "output-1"), "zip", scratch)
 
 
 if __name__ == "__main__":
     assert not hasattr(svm2k, "UnlabeledWarning"), "this is not the release"
-    lines = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in signatures().items())
-    (HERE / "signatures.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
     store_models()
     store_output_folder()

@@ -1,31 +1,24 @@
-"""Programs written against release 2b298b1 keep working, and what it stored still opens."""
+"""Models that release 2b298b1 pickled open whole, and give the answers that they gave."""
 
 import gzip
-import json
 import pickle
-import re
 import runpy
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-import nbformat
 import numpy as np
 import pandas as pd
-import papermill
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 from svm2k import SVM2K, SVM2KCV, bounds
-from svm2k.experiment import load_results
-from svm2k.images import load_task
 
 HERE = Path(__file__).parent
-release = SimpleNamespace(**runpy.run_path(str(HERE / "make_fixtures.py")))
-STORED = pickle.loads(gzip.decompress((HERE / "models.pickle.gz").read_bytes()))
+release = SimpleNamespace(**runpy.run_path(str(HERE / "make_format_1_fixtures.py")))
+STORED = pickle.loads(gzip.decompress((HERE / "models-1.pickle.gz").read_bytes()))
 PLAIN = [name for name in release.CASES if not name.startswith("search")]
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -99,47 +92,3 @@ def test_a_later_format_is_refused():
     state = SVM2K().__getstate__()
     with pytest.raises(ValueError, match="format 3"):
         SVM2K().__setstate__(state | {"_svm2k_format": state["_svm2k_format"] + 1})
-
-
-def test_every_released_name_keeps_its_parameters_positions_and_defaults():
-    today = release.signatures()
-    for name, released in json.loads((HERE / "signatures.json").read_text()).items():
-        assert name in today
-        if released is None:
-            continue
-        if name == "svm2k.experiment:Settings":  # Its defaults are whatever the tuning finds.
-            assert [p[:2] for p in today[name][: len(released)]] == [p[:2] for p in released]
-            continue
-        positional = [p for p in released if p[1] != "KEYWORD_ONLY"]
-        assert today[name][: len(positional)] == positional, name
-        assert all(parameter in today[name] for parameter in released), name
-        assert all(p[2] is not None for p in today[name] if p not in released), name
-
-
-@pytest.fixture
-def folder(tmp_path):
-    shutil.unpack_archive(HERE / "output.zip", tmp_path)
-    return tmp_path
-
-
-def test_a_run_in_a_stored_output_folder_keeps_its_results_apart(folder):
-    old = load_results(folder / "results/faces.json")
-    command = [sys.executable, "-m", "svm2k", *release.COMMAND, "--out", folder]
-    run = subprocess.run(command, check=True, capture_output=True, text=True)
-    assert "earlier-release" in run.stderr
-    pd.testing.assert_frame_equal(load_results(folder / "earlier-release/results/faces.json"), old)
-    new = load_results(folder / "results/faces.json")
-    assert set(new["data"]) == {load_task("faces", "keypoints").fingerprint}
-
-
-def test_a_stored_class_notebook_runs_again(folder):
-    def printed(notebook):
-        """Without the figures, which are now those of the pictures at their original size."""
-        outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
-        text = "".join(output.text for output in outputs if output.get("name") == "stdout")
-        return re.sub(r"\d+\.\d+", "", text)
-
-    path = folder / "notebooks/faces.ipynb"
-    stored = nbformat.read(path, as_version=4)
-    again = papermill.execute_notebook(path, None, cwd=path.parent, progress_bar=False)
-    assert "Accuracy on the unlabeled images" in printed(stored) == printed(again)

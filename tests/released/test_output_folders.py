@@ -1,0 +1,46 @@
+"""What the releases left in an output folder still opens, and a new run there keeps it."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+import papermill
+import pytest
+
+from svm2k.experiment import load_results
+from svm2k.images import load_task
+
+HERE = Path(__file__).parent
+COMMAND = ["reproduce", "--quiet", "--jobs", "1", "--classes", "faces", "-p", "n_splits", "1"]
+
+
+@pytest.mark.parametrize("archive", ["output-1.zip", "output-2.zip"])
+def test_a_run_in_a_stored_output_folder_keeps_its_results_apart(tmp_path, archive):
+    shutil.unpack_archive(HERE / archive, tmp_path)
+    old = load_results(tmp_path / "results/faces.json")
+    command = [sys.executable, "-m", "svm2k", *COMMAND, "--out", tmp_path]
+    run = subprocess.run(command, check=True, capture_output=True, text=True)
+    assert "earlier-release" in run.stderr
+    kept = load_results(tmp_path / "earlier-release/results/faces.json")
+    pd.testing.assert_frame_equal(kept, old)
+    new = load_results(tmp_path / "results/faces.json")
+    assert set(new["data"]) == {load_task("faces", "keypoints").fingerprint}
+
+
+def test_a_class_notebook_of_the_last_release_runs_again(tmp_path):
+    def printed(notebook):
+        """Without the numbers and the files, which are now those of the whole collection."""
+        outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
+        text = "".join(output.text for output in outputs if output.get("name") == "stdout")
+        return re.sub(r"\d[\d,.]*|  faces/.*\n|  background/.*\n", "", text)
+
+    shutil.unpack_archive(HERE / "output-2.zip", tmp_path)
+    path = tmp_path / "notebooks/faces.ipynb"
+    stored = nbformat.read(path, as_version=4)
+    again = papermill.execute_notebook(path, None, cwd=path.parent, progress_bar=False)
+    assert printed(stored)
+    assert printed(stored) == printed(again)
