@@ -17,8 +17,13 @@ import pytest
 from PIL import Image
 
 from svm2k.cli import main, make_parser
-from svm2k.experiment import _maps, batch, choice, load_results, notebook, protocol, splits
-from svm2k.experiment.parameters import default_parameters
+from svm2k.experiment import _batch as batch
+from svm2k.experiment import _choice as choice
+from svm2k.experiment import _maps, load_results
+from svm2k.experiment import _notebook as notebook
+from svm2k.experiment import _protocol as protocol
+from svm2k.experiment import _splits as splits
+from svm2k.experiment._parameters import default_parameters
 from svm2k.images import FeatureTable
 
 ODD = "L'Été {chaud} 50%"

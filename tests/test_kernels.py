@@ -7,9 +7,9 @@ from sklearn.decomposition import KernelPCA
 from sklearn.metrics import pairwise
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from svm2k._view import components
-from svm2k._view.kernel_functions import make_kernel
-from svm2k._view.validation import checked_gram
+from svm2k._views import components
+from svm2k._views.kernel_functions import make_kernel
+from svm2k._views.validation import checked_gram
 from svm2k.kernels import LowRankMap
 
 X = np.random.default_rng(0).uniform(size=(400, 5)) * [3, 2, 1, 1, 0.5]

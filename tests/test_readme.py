@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from svm2k._book.image_results import accuracy_by_size, grid_rows, headline_table, span
+from svm2k_book.image_results import accuracy_by_size, grid_rows, headline_table, span
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")

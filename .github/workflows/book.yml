@@ -54,7 +54,7 @@ jobs:
       - run: pip install uv
       - run: uv pip install --system --resolution lowest-direct -e ".[dask]"
       - run: uv pip install --system mdit-py-plugins polars pytest pytest-xdist skops
-      - run: pytest -n auto --ignore tests/book --ignore tests/_book
+      - run: pytest -n auto --ignore tests/book --ignore tests/svm2k_book
 
   publish:
     if: >-

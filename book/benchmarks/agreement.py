@@ -13,15 +13,15 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 from sklearn.preprocessing import normalize
-from svm2k._book import save_benchmark, sized
-from svm2k._book.studies import (
+from svm2k.kernels import LowRankMap
+from svm2k_book import save_benchmark, sized
+from svm2k_book.studies import (
     Trial,
     best_separate_price,
     gains,
     gaussian_trial,
     with_private_directions,
 )
-from svm2k.kernels import LowRankMap
 
 from two_view_tasks import load, scaled, scaling_names
 

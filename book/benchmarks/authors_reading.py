@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 from sklearn.preprocessing import normalize
 from svm2k import SVM2K, CollapseWarning
-from svm2k._book import save_benchmark, sized
-from svm2k.experiment import Settings, methods
+from svm2k.experiment import Settings
+from svm2k.experiment import _methods as methods
 from svm2k.experiment._maps import MappedViews
-from svm2k.experiment.protocol import accuracy, draw_labeled
+from svm2k.experiment._protocol import accuracy, draw_labeled
 from svm2k.images import load_task
+from svm2k_book import save_benchmark, sized
 
 CLASSES, SEEDS = sized(("airplanes", "faces", "motorbikes"), ("faces",)), sized(range(10), [0])
 OURS = Settings.for_features("keypoints")

@@ -9,7 +9,7 @@ the rows are spare, and also measure the error on new rows.
 import numpy as np
 import pandas as pd
 from svm2k import SVM2KCV, bounds
-from svm2k._book import save_benchmark, sized
+from svm2k_book import save_benchmark, sized
 
 from two_view_tasks import load
 

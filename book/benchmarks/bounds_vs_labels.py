@@ -15,12 +15,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from svm2k import SVM2K, CollapseWarning, bounds
-from svm2k._book import save_benchmark, sized
 from svm2k.experiment._maps import MappedViews
-from svm2k.experiment.protocol import Settings, make_model
+from svm2k.experiment._protocol import Settings, make_model
 from svm2k.images import extract_table, load_task, make_task
-from svm2k.images.features import fingerprint
-from svm2k.images.tables import Task
+from svm2k.images._features import fingerprint
+from svm2k.images._tables import Task
+from svm2k_book import save_benchmark, sized
 
 SETTINGS = Settings()
 CLASSES = sized(("airplanes", "faces", "motorbikes"), ["faces"])

@@ -9,9 +9,9 @@ M. Ranzato and P. Perona, doi:10.22002/D1.20086.
 from dataclasses import asdict
 
 import pandas as pd
-from svm2k._book import save_benchmark, sized
 from svm2k.experiment import Settings, collect_splits
 from svm2k.images import extract_table, make_task
+from svm2k_book import save_benchmark, sized
 
 from two_view_tasks import data_folder
 

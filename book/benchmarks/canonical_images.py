@@ -13,14 +13,14 @@ import numpy as np
 import pandas as pd
 from sklearn.preprocessing import normalize
 from svm2k import predicted_gain
-from svm2k._book import save_benchmark, sized
-from svm2k._view.canonical import canonical_variates
-from svm2k.diagnosis.learning_curve import Population, expected_accuracy
-from svm2k.experiment import methods
+from svm2k._views.canonical import canonical_variates
+from svm2k.diagnosis._learning_curve import Population, expected_accuracy
+from svm2k.experiment import _methods as methods
 from svm2k.experiment._maps import MappedViews
-from svm2k.experiment.protocol import accuracy, draw_labeled
+from svm2k.experiment._protocol import accuracy, draw_labeled
 from svm2k.images import load_task
 from svm2k.kernels import LowRankMap
+from svm2k_book import save_benchmark, sized
 
 from grid_cells import Cell, views_of
 from picture_conditions import ORIGINAL

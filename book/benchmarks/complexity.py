@@ -13,11 +13,12 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from svm2k import CollapseWarning, bounds
-from svm2k._book import save_benchmark, sized
-from svm2k.experiment import Settings, methods
+from svm2k.experiment import Settings
+from svm2k.experiment import _methods as methods
 from svm2k.experiment._maps import MappedViews
-from svm2k.experiment.protocol import accuracy, draw_labeled, make_model
+from svm2k.experiment._protocol import accuracy, draw_labeled, make_model
 from svm2k.images import load_task
+from svm2k_book import save_benchmark, sized
 
 from bounds_vs_labels import arguments
 

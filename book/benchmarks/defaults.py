@@ -21,10 +21,10 @@ import sklearn
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from svm2k import SVM2KCV
-from svm2k._book import save_benchmark, sized
-from svm2k._book.studies import draw_labeled
-from svm2k._runtime.files import atomic_write
-from svm2k.selection.grid import default_ranks
+from svm2k._search.candidates import default_ranks
+from svm2k._utils.files import atomic_write
+from svm2k_book import save_benchmark, sized
+from svm2k_book.studies import draw_labeled
 
 from peers import Peers
 from two_view_tasks import load, scaled, scaling_names

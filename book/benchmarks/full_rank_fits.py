@@ -6,7 +6,7 @@ the solution at the most similar settings so far.
 
 import numpy as np
 from sklearn.utils.class_weight import compute_sample_weight
-from svm2k._view.grams import DenseGram
+from svm2k._views.grams import DenseGram
 from svm2k.problem import Problem
 from svm2k.solvers import solve_smo
 

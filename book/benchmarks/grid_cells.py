@@ -7,8 +7,9 @@ from itertools import product
 import numpy as np
 from sklearn.metrics.pairwise import additive_chi2_kernel, euclidean_distances
 from sklearn.preprocessing import normalize
-from svm2k.images import extract_table, features, load_task, make_task
-from svm2k.images.collections import class_folders, match_class
+from svm2k.images import _features as features
+from svm2k.images import extract_table, load_task, make_task
+from svm2k.images._collections import class_folders, match_class
 from svm2k.kernels import LowRankMap
 
 from picture_conditions import BOXES, CONDITIONS, ORIGINAL, SCALED, describe_condition

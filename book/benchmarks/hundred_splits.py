@@ -7,9 +7,9 @@ import sys
 from dataclasses import asdict
 
 import pandas as pd
-from svm2k._book import save_benchmark, sized
 from svm2k.experiment import Settings, collect_splits
 from svm2k.images import load_task
+from svm2k_book import save_benchmark, sized
 
 CLASSES, SEEDS = sized(("airplanes", "faces", "motorbikes"), ("faces",)), sized(range(100), [0])
 

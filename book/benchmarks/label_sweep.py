@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 from svm2k import cli
-from svm2k._book import save_benchmark, sized
 from svm2k.experiment import load_results
+from svm2k_book import save_benchmark, sized
 
 COMMAND = sized(
     "svm2k reproduce --features halves --sweep labeled_fraction=0.01,0.02,0.1 -p n_splits 20",

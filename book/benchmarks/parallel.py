@@ -12,13 +12,13 @@ import tempfile
 import time
 
 import pandas as pd
-from svm2k._book import save_benchmark, sized
+from svm2k_book import save_benchmark, sized
 
 from two_view_tasks import data_folder
 
 EXTRACT = """
 import sys
-from svm2k.images.extraction import extract_table
+from svm2k.images._extraction import extract_table
 extract_table(sys.argv[1], jobs=int(sys.argv[2]), cache="cache")
 """
 

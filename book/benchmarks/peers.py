@@ -16,9 +16,9 @@ from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 from sklearn.svm import SVC
 from svm2k import LabeledKFold
-from svm2k._view.learning import ViewSettings, learn_views
-from svm2k._view.view import transform_together
-from svm2k.selection.scalings import GAMMA
+from svm2k._search.scalings import GAMMA
+from svm2k._views.learning import ViewSettings, learn_views
+from svm2k._views.view import transform_together
 
 from two_view_tasks import scaled
 

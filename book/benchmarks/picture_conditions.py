@@ -10,8 +10,10 @@ import numpy as np
 from PIL import Image
 from scipy import io
 from scipy.spatial.distance import cdist
-from svm2k.images import features, keypoints, load_bundled, load_task, read_grey
-from svm2k.images.collections import class_folders, match_class
+from svm2k.images import _features as features
+from svm2k.images import _keypoints as keypoints
+from svm2k.images import load_bundled, load_task, read_grey
+from svm2k.images._collections import class_folders, match_class
 
 from two_view_tasks import data_folder
 

@@ -17,7 +17,7 @@ from scipy import stats
 from sklearn.decomposition import PCA
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import normalize
-from svm2k._book import save_benchmark, sized
+from svm2k_book import save_benchmark, sized
 
 from two_view_tasks import load, scaled, scaling_names
 

@@ -8,9 +8,9 @@ from functools import cache
 from itertools import product
 
 import numpy as np
-from svm2k._book import sized
-from svm2k.experiment import methods
-from svm2k.experiment.protocol import LEARNERS, accuracy, draw_labeled
+from svm2k.experiment import _methods as methods
+from svm2k.experiment._protocol import LEARNERS, accuracy, draw_labeled
+from svm2k_book import sized
 
 from full_rank_fits import FullRankFits
 from search import Space, climb

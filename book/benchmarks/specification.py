@@ -19,11 +19,11 @@ import joblib
 import numpy as np
 import pandas as pd
 from svm2k import CollapseWarning
-from svm2k._book import save_benchmark, sized
-from svm2k._runtime.files import atomic_write
+from svm2k._utils.files import atomic_write
 from svm2k.experiment._maps import MappedViews
-from svm2k.experiment.protocol import accuracy, draw_labeled, mean_and_interval, shortcut_scores
+from svm2k.experiment._protocol import accuracy, draw_labeled, mean_and_interval, shortcut_scores
 from svm2k.images import load_task
+from svm2k_book import save_benchmark, sized
 
 from grid_cells import GRID, NETWORKS, views_of
 from picture_conditions import CONDITIONS, describe_condition

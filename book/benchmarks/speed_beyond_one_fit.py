@@ -13,8 +13,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 from svm2k import SVM2KCV, bounds
-from svm2k._book import save_benchmark, sized
-from svm2k._book.studies import draw_labeled
+from svm2k_book import save_benchmark, sized
+from svm2k_book.studies import draw_labeled
 from threadpoolctl import threadpool_limits
 
 from speed_large import generate, model

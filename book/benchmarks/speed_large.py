@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from sklearn.svm import SVC
 from svm2k import SVM2K
-from svm2k._book import save_benchmark, sized
+from svm2k_book import save_benchmark, sized
 from threadpoolctl import threadpool_limits
 
 from timing import allocated_bytes, resident_bytes, seconds

@@ -15,11 +15,11 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 from svm2k import SVM2K
-from svm2k._book import save_benchmark, sized
 from svm2k.images import load_task
 from svm2k.kernels import LowRankMap
 from svm2k.problem import Problem
 from svm2k.solvers import dual_model, primal_model
+from svm2k_book import save_benchmark, sized
 from threadpoolctl import threadpool_limits
 
 from timing import seconds

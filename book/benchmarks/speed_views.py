@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from svm2k._book import save_benchmark, sized
+from svm2k_book import save_benchmark, sized
 from threadpoolctl import threadpool_limits
 
 from speed_large import SETTINGS, generate, model

@@ -2,7 +2,7 @@
 
     python book/benchmarks/tuning.py [keypoints] [halves]
 
-The winners are the settings that the recipe carries, in svm2k.experiment.settings.
+The winners are the settings that the recipe carries, in svm2k.experiment._settings.
 """
 
 import argparse
@@ -12,10 +12,10 @@ import warnings
 import numpy as np
 import pandas as pd
 from svm2k import CollapseWarning
-from svm2k._book import save_benchmark
-from svm2k.experiment import methods
+from svm2k.experiment import _methods as methods
 from svm2k.experiment._maps import MappedViews
 from svm2k.images import load_task
+from svm2k_book import save_benchmark
 
 from search_spaces import BUDGET, CLASSES, VALIDATION_SEEDS, Tasks
 

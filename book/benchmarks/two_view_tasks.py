@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 from scipy import io, sparse
 from sklearn.datasets import load_breast_cancer, load_digits
-from svm2k._input.labels import Labels
-from svm2k._input.sample import Sample
-from svm2k._view.learning import anchor_rows
-from svm2k._view.scaling import fit_scaling
-from svm2k.selection.scalings import choose_scalings
+from svm2k._data.labels import Labels
+from svm2k._data.training_set import Sample
+from svm2k._search.scalings import choose_scalings
+from svm2k._views.learning import anchor_rows
+from svm2k._views.scaling import fit_scaling
 
 MFEAT_VIEWS = ("fou", "fac", "kar", "pix", "zer", "mor")
 DIGIT_TARGETS = {
@@ -92,7 +92,7 @@ def cancer(_):
 
 
 def images(name):
-    from svm2k.images.tables import load_task
+    from svm2k.images._tables import load_task
 
     task = load_task(name)
     return [view.astype(float) for view in task.views], task.y > 0

@@ -11,12 +11,13 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from sklearn.preprocessing import normalize
-from svm2k._book import save_benchmark, sized
-from svm2k.experiment import Settings, methods
+from svm2k.experiment import Settings
+from svm2k.experiment import _methods as methods
 from svm2k.experiment._maps import MappedViews
-from svm2k.experiment.protocol import accuracy, draw_labeled
+from svm2k.experiment._protocol import accuracy, draw_labeled
 from svm2k.images import load_task
-from svm2k.images.features import codebooks, fingerprint, word_columns
+from svm2k.images._features import codebooks, fingerprint, word_columns
+from svm2k_book import save_benchmark, sized
 
 CLASSES = sized(("airplanes", "faces", "motorbikes"), ("faces",))
 SEEDS = sized(range(100, 130), [100])

@@ -13,12 +13,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from svm2k._book.photographs import training_pictures
-from svm2k._runtime.files import atomic_write
-from svm2k.images import features, image_files, keypoints, read_grey
-from svm2k.images.codebook import Codebook
-from svm2k.images.extraction import extract_table
-from svm2k.images.tables import BUNDLED
+from svm2k._utils.files import atomic_write
+from svm2k.images import _features as features
+from svm2k.images import _keypoints as keypoints
+from svm2k.images import image_files, read_grey
+from svm2k.images._codebook import Codebook
+from svm2k.images._extraction import extract_table
+from svm2k.images._tables import BUNDLED
+from svm2k_book.photographs import training_pictures
 
 FOLDERS = {
     "airplanes": "airplanes_side",

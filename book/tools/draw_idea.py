@@ -9,8 +9,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 from svm2k import SVM2K, textbook
-from svm2k._book import COLORS, draw_points, use_style
-from svm2k._runtime.files import atomic_write
+from svm2k._utils.files import atomic_write
+from svm2k_book import COLORS, draw_points, use_style
 
 N_LABELED, N_UNLABELED = 7, 200
 LINES = {"labels alone": (0, "red", "--"), "made to agree": ("scale", "green", "-")}

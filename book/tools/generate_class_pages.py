@@ -6,8 +6,8 @@ python book/tools/generate_class_pages.py
 from pathlib import Path
 
 import nbformat
-from svm2k._runtime.files import atomic_write
-from svm2k.experiment.notebook import fill_template
+from svm2k._utils.files import atomic_write
+from svm2k.experiment._notebook import fill_template
 
 CLASSES = ("airplanes", "faces", "motorbikes")
 PAGES = Path(__file__).resolve().parents[1] / "experiment" / "classes"

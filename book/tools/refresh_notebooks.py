@@ -18,7 +18,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
-from svm2k._runtime.files import atomic_write
+from svm2k._utils.files import atomic_write
 
 BOOK = Path(__file__).resolve().parents[1]
 METADATA = {

@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 import lazy_loader
 
-from ._released import register_old_modules
+from svm2k._storage.old_modules import register_old_modules
 
 __version__ = version("svm2k")
 # Loaded on first use: the command's help and the image workers need no scikit-learn or numba.

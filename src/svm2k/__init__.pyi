@@ -1,9 +1,9 @@
-from ._collapse import CollapseWarning as CollapseWarning
-from ._input.labels import UnlabeledWarning as UnlabeledWarning
-from .diagnosis.comparison import diagnose as diagnose
-from .diagnosis.gain import predicted_gain as predicted_gain
-from .estimator import SVM2K as SVM2K
-from .selection import SVM2KCV as SVM2KCV
-from .selection import LabeledKFold as LabeledKFold
+from ._data.labels import UnlabeledWarning as UnlabeledWarning
+from ._estimators.labeled_kfold import LabeledKFold as LabeledKFold
+from ._estimators.svm2k import SVM2K as SVM2K
+from ._estimators.svm2k_cv import SVM2KCV as SVM2KCV
+from ._training.collapse import CollapseWarning as CollapseWarning
+from .diagnosis._comparison import diagnose as diagnose
+from .diagnosis._gain import predicted_gain as predicted_gain
 
 __version__: str

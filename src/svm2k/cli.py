@@ -159,9 +159,9 @@ def _add_experiment_options(command: argparse.ArgumentParser) -> None:
 
 def _reproduce(arguments: argparse.Namespace) -> int:
     # Imported here so that --help gets its answer sooner.
-    from svm2k.experiment.batch import run_batch
-    from svm2k.experiment.plan import make_plan, sweep_plans
-    from svm2k.images.extraction import unreadable_message
+    from svm2k.experiment._batch import run_batch
+    from svm2k.experiment._plan import make_plan, sweep_plans
+    from svm2k.images._extraction import unreadable_message
 
     parameters = _parameters(arguments.parameter)
     sweeps = _sweeps(arguments.sweep, parameters)
@@ -198,8 +198,8 @@ def _reproduce(arguments: argparse.Namespace) -> int:
 
 
 def _notebook(arguments: argparse.Namespace) -> int:
-    from svm2k.experiment.notebook import write_template
-    from svm2k.experiment.plan import make_plan
+    from svm2k.experiment._notebook import write_template
+    from svm2k.experiment._plan import make_plan
 
     parameters = _parameters(arguments.parameter)
     plan = make_plan(arguments.data, None, arguments.background, parameters, arguments.features)
@@ -237,7 +237,7 @@ def _sweeps(options: list[str], parameters: dict[str, str]) -> dict[str, list[st
 
 
 def _download(arguments: argparse.Namespace) -> int:
-    from svm2k.images import download
+    from svm2k.images import _download as download
 
     source = arguments.source or download.CALTECH101_URL
     download.download_caltech101(arguments.out, source, progress=not arguments.quiet)

@@ -7,11 +7,11 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._input.settings import one_of, positive_integer
-from ._input.tables import as_table
-from ._state import VersionedEstimator
-from ._view.components import principal_components, unit_rows
-from ._view.kernel_functions import make_kernel
+from svm2k._data.tables import as_table
+from svm2k._storage.state import VersionedEstimator
+from svm2k._utils.checks import one_of, positive_integer
+from svm2k._views.components import principal_components, unit_rows
+from svm2k._views.kernel_functions import make_kernel
 
 __all__ = ["LowRankMap"]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from svm2k import SVM2K
-from svm2k.experiment import methods
+from svm2k.experiment import _methods as methods
 from svm2k.experiment._maps import MappedViews
 
 FOLDER = Path(__file__).parents[2] / "book" / "benchmarks"

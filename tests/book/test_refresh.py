@@ -12,7 +12,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 ROOT = Path(__file__).parents[2]
 CELLS = [
     "print( f'{2 / 3:.3f}' )",
-    "from svm2k._book import glue\n\nglue('share', 1 / 8, '.3f')",
+    "from svm2k_book import glue\n\nglue('share', 1 / 8, '.3f')",
     "from IPython.display import display\n\n"
     "display({'image/png': 'AAAA', 'text/plain': 'a picture'}, raw=True)",
 ]

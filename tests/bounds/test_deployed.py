@@ -10,7 +10,7 @@ from scipy import stats
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from svm2k import SVM2K, SVM2KCV
-from svm2k._refit import Refitter
+from svm2k._estimators.refit import Refitter
 from svm2k.bounds import report
 from svm2k.bounds._deployed import Deployed, Spare, hold_out_proxy
 from svm2k.bounds._partitions import namings, partitions

@@ -58,8 +58,8 @@ def test_svm_radius_holds_the_bias_even_after_a_sparse_fit():
 
 def test_too_many_rows_are_refused_before_any_work(data, monkeypatch):
     model = SVM2K().fit(*data)
-    monkeypatch.setattr("svm2k._runtime.memory.available_memory", lambda: 1000)
-    monkeypatch.setattr("svm2k._runtime.memory._NEGLIGIBLE_BYTES", 0)
+    monkeypatch.setattr("svm2k._utils.memory.available_memory", lambda: 1000)
+    monkeypatch.setattr("svm2k._utils.memory._NEGLIGIBLE_BYTES", 0)
     with pytest.raises(MemoryError, match="fewer unlabeled rows"):
         svm2k_complexity(model, data[0])
 

@@ -6,13 +6,13 @@ from scipy.special import ndtr
 from scipy.stats import binom, hypergeom
 
 from svm2k.bounds import pac_bayes_bound, transductive_pac_bayes_bound
-from svm2k.bounds.pac_bayes import _gibbs_bound
+from svm2k.bounds._pac_bayes import _gibbs_bound
 
 
 @pytest.fixture
 def one_penalty(monkeypatch):
     """Leave no choice but a prior that really favors agreement."""
-    monkeypatch.setattr("svm2k.bounds.coregularization._RELATIVE_PENALTIES", np.array([16]))
+    monkeypatch.setattr("svm2k.bounds._coregularization._RELATIVE_PENALTIES", np.array([16]))
 
 
 def arguments(views, y, m):

@@ -6,8 +6,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import SVC
 
 from svm2k import SVM2K, SVM2KCV, LabeledKFold, diagnose
-from svm2k._book.studies import gaussian_trial
 from svm2k.diagnosis import Diagnosis
+from svm2k_book.studies import gaussian_trial
 
 VERSIONS = ["views joined", "without agreement", "without unlabeled rows", "the model"]
 

@@ -3,8 +3,8 @@ import pytest
 from scipy import sparse
 
 from svm2k import SVM2K, predicted_gain
-from svm2k._book.studies import gaussian_trial
-from svm2k.diagnosis.learning_curve import Population, expected_accuracy
+from svm2k.diagnosis._learning_curve import Population, expected_accuracy
+from svm2k_book.studies import gaussian_trial
 
 
 def population(**settings):

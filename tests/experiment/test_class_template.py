@@ -16,11 +16,11 @@ import pytest
 import svm2k.experiment
 from svm2k.cli import main
 from svm2k.experiment import ClassStudy
-from svm2k.experiment.notebook import TEMPLATE, fill_template
-from svm2k.experiment.parameters import read_seeds
-from svm2k.experiment.protocol import METHODS, Settings
-from svm2k.experiment.results import load_results
-from svm2k.experiment.study import read_task
+from svm2k.experiment._notebook import TEMPLATE, fill_template
+from svm2k.experiment._parameters import read_seeds
+from svm2k.experiment._protocol import METHODS, Settings
+from svm2k.experiment._results import load_results
+from svm2k.experiment._study import read_task
 from svm2k.images import FeatureTable, load_bundled, read_grey
 
 GENERATOR = runpy.run_path(str(Path(__file__).parents[2] / "book/tools/generate_class_pages.py"))

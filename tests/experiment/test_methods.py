@@ -6,10 +6,10 @@ import pytest
 from scipy import linalg
 from sklearn.svm import SVC
 
-from svm2k.experiment import methods
+from svm2k.experiment import _methods as methods
+from svm2k.experiment._choice import choose
 from svm2k.experiment._maps import MappedViews
-from svm2k.experiment.choice import choose
-from svm2k.experiment.methods import Sample
+from svm2k.experiment._methods import Sample
 
 Y = np.tile([1, -1, -1], 40)
 LABELED = np.arange(120) < 24
@@ -112,7 +112,7 @@ def test_chosen_settings_give_the_same_scores_in_any_unit():
 
 @pytest.mark.filterwarnings("ignore::svm2k.CollapseWarning")
 def test_a_constant_view_breaks_no_method():
-    from svm2k.experiment.protocol import LEARNERS
+    from svm2k.experiment._protocol import LEARNERS
 
     sample = sample_of([noisy_views()[0], np.ones((120, 3))])
     for name, learner in LEARNERS.items():

@@ -1,7 +1,7 @@
 import pytest
 
-from svm2k.experiment import output
-from svm2k.experiment.output import OutputFolder
+from svm2k.experiment import _output as output
+from svm2k.experiment._output import OutputFolder
 
 
 def write(path, name, content):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from svm2k.experiment import Settings
-from svm2k.experiment.plan import make_plan, sweep_plans
+from svm2k.experiment._plan import make_plan, sweep_plans
 from svm2k.images import FeatureTable
 
 

@@ -10,9 +10,8 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 from svm2k import CollapseWarning
-from svm2k._book import load_benchmark
 from svm2k.experiment import _maps
-from svm2k.experiment.protocol import (
+from svm2k.experiment._protocol import (
     LEARNERS,
     METHODS,
     Settings,
@@ -23,8 +22,9 @@ from svm2k.experiment.protocol import (
     paired_difference,
     run_split,
 )
-from svm2k.experiment.settings import RIVALS
+from svm2k.experiment._settings import RIVALS
 from svm2k.images import Task, load_task
+from svm2k_book import load_benchmark
 
 SETTINGS = Settings(labeled_fraction=0.1, C=3.0, C_eta=0.05, rank=5, svm_rank=7)
 SEED = 103

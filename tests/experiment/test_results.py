@@ -10,8 +10,8 @@ import pytest
 import sklearn
 
 from svm2k.experiment import load_results
-from svm2k.experiment.output import OutputFolder
-from svm2k.experiment.results import save_results
+from svm2k.experiment._output import OutputFolder
+from svm2k.experiment._results import save_results
 from svm2k.images import FeatureTable
 
 FORMAT_1 = Path(__file__).with_name("format_1")

@@ -8,8 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
-from svm2k.experiment import table
-from svm2k.experiment.protocol import METHODS
+from svm2k.experiment import _table as table
+from svm2k.experiment._protocol import METHODS
 
 
 def summary(name):

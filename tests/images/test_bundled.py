@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import normalize
 
-from svm2k.experiment.plan import make_plan
+from svm2k.experiment._plan import make_plan
 from svm2k.images import image_files, load_bundled
 from svm2k.images._cache import file_checksum
-from svm2k.images.tables import bundled_names
+from svm2k.images._tables import bundled_names
 
 
 def test_the_bundled_tables_list_every_file_of_the_archives(public_data):

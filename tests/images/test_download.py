@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from svm2k.cli import main
-from svm2k.images import download
+from svm2k.images import _download as download
 
 FILES = {"BACKGROUND_Google/image_0001.jpg": b"one", "watch/image_0001.jpg": b"two"}
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from svm2k.images import features
-from svm2k.images.extraction import extract_table
+from svm2k.images import _features as features
+from svm2k.images._extraction import extract_table
 
 
 @pytest.fixture

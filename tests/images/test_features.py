@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from skimage import color, data, transform
 
-from svm2k.images import describe, features, load_bundled
-from svm2k.images.codebook import Codebook
+from svm2k.images import _features as features
+from svm2k.images import describe, load_bundled
+from svm2k.images._codebook import Codebook
 
 
 @pytest.fixture(scope="module")

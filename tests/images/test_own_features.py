@@ -26,7 +26,7 @@ from svm2k.images import (
     make_task,
     read_grey,
 )
-from svm2k.images.reading import read_color
+from svm2k.images._reading import read_color
 
 OWN = "from factor import K\ndef views(rgb):\n    return K * rgb.mean((0, 1)), rgb.shape\n"
 

@@ -10,8 +10,8 @@ import skimage.data
 import tifffile
 from PIL import ExifTags, Image, ImageOps
 
-from svm2k.images.features import describe
-from svm2k.images.reading import read_grey
+from svm2k.images._features import describe
+from svm2k.images._reading import read_grey
 
 
 @pytest.fixture(scope="module")

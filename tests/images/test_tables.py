@@ -4,7 +4,9 @@ from importlib.resources import files
 import numpy as np
 import pytest
 
-from svm2k.images import FeatureTable, features, load_bundled, load_task, make_task, tables
+from svm2k.images import FeatureTable, load_bundled, load_task, make_task
+from svm2k.images import _features as features
+from svm2k.images import _tables as tables
 
 
 def table_of(name, checksums):
@@ -97,7 +99,7 @@ def test_bundled_tables_are_whole_current_and_credited(name, count):
 def test_bundled_data_stays_under_16_megabytes():
     tables = list((files("svm2k.images") / "data").rglob("*.npz"))
     assert len(tables) == 11
-    results = (files("svm2k._book") / "results").glob("*.csv")
+    results = (files("svm2k_book") / "results").glob("*.csv")
     assert sum(path.stat().st_size for path in [*tables, *results]) < 16e6
 
 

@@ -12,11 +12,11 @@ from sklearn.metrics.pairwise import linear_kernel
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from svm2k._view.grams import DenseGram, FactorGram, LazyGram
+from svm2k._views.grams import DenseGram, FactorGram, LazyGram
 from svm2k.problem import Problem, bias_intervals, certify, recover_biases
+from svm2k.solvers import _interior_point as interior_point
 from svm2k.solvers import (
     _newton_features,
-    interior_point,
     solve_dual,
     solve_interior_point,
     solve_primal,

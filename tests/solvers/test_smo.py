@@ -7,10 +7,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from svm2k import SVM2K
-from svm2k._view.grams import LazyGram
-from svm2k._view.kernel_functions import make_kernel
+from svm2k._views.grams import LazyGram
+from svm2k._views.kernel_functions import make_kernel
 from svm2k.problem import Problem, certify
-from svm2k.solvers import _hessian, smo, solve_interior_point, solve_smo
+from svm2k.solvers import _hessian, solve_interior_point, solve_smo
+from svm2k.solvers import _smo as smo
 
 
 @pytest.fixture

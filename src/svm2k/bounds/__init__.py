@@ -4,18 +4,18 @@ The names that begin with ``printed_`` evaluate the paper's formulas and guarant
 others are proved in the book, each under the assumptions that its docstring gives.
 """
 
+from svm2k.bounds._clusters import cluster_proxies
+from svm2k.bounds._coregularization import coregularized_kernel
+from svm2k.bounds._disagreement import repaired_D, repaired_D_hat
 from svm2k.bounds._display import Report
-from svm2k.bounds.clusters import cluster_proxies
-from svm2k.bounds.coregularization import coregularized_kernel
-from svm2k.bounds.disagreement import repaired_D, repaired_D_hat
-from svm2k.bounds.generalization import coregularized_bound, margin_bound
-from svm2k.bounds.models import svm2k_complexity, svm_complexity
-from svm2k.bounds.pac_bayes import pac_bayes_bound, transductive_pac_bayes_bound
-from svm2k.bounds.printed import printed_D, printed_D_hat, printed_theorem_1
-from svm2k.bounds.proxy import proxy_bound, transductive_proxy_bound
-from svm2k.bounds.rademacher import ball_complexity, rademacher_complexity, trace_bound
-from svm2k.bounds.reporting import report
-from svm2k.bounds.results import Bound, Complexity
+from svm2k.bounds._generalization import coregularized_bound, margin_bound
+from svm2k.bounds._models import svm2k_complexity, svm_complexity
+from svm2k.bounds._pac_bayes import pac_bayes_bound, transductive_pac_bayes_bound
+from svm2k.bounds._printed import printed_D, printed_D_hat, printed_theorem_1
+from svm2k.bounds._proxy import proxy_bound, transductive_proxy_bound
+from svm2k.bounds._rademacher import ball_complexity, rademacher_complexity, trace_bound
+from svm2k.bounds._reporting import report
+from svm2k.bounds._results import Bound, Complexity
 
 __all__ = [
     "Bound",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from svm2k._input.settings import per_view, positive, positive_integer
+from svm2k._utils.checks import per_view, positive, positive_integer
 
 Array = NDArray[np.float64]
 Seed = int | np.random.Generator | None

@@ -3,7 +3,7 @@
 import cvxpy as cp
 import numpy as np
 
-from svm2k._view.grams import gram_factor
+from svm2k._views.grams import gram_factor
 from svm2k.bounds._checks import Array
 
 

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svm2k._input.layout import fit_transformers, split_training_views
-from svm2k._refit import Refitter
-from svm2k._runtime.advice import silenced
+from svm2k._data.layout import fit_transformers, split_training_views
+from svm2k._estimators.refit import Refitter
+from svm2k._utils.advice import silenced
 from svm2k.bounds._partitions import namings, partitions
-from svm2k.bounds.proxy import (
+from svm2k.bounds._proxy import (
     least_bound,
     limit_on_new_rows,
     limit_on_unlabeled_rows,
     transfer_to_new_rows,
 )
-from svm2k.bounds.results import Bound
+from svm2k.bounds._results import Bound
 
 ON_NEW_ROWS = " on new rows"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from svm2k.bounds.results import Bound, Complexity
+from svm2k.bounds._results import Bound, Complexity
 
 _TERMS = ["observed", "complexity", "confidence", "transfer"]
 

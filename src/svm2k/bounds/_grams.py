@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from svm2k._view.grams import gram_factor
-from svm2k._view.validation import checked_gram
+from svm2k._views.grams import gram_factor
+from svm2k._views.validation import checked_gram
 from svm2k.bounds._checks import Array, check_split
 
 _MOST_COLUMNS = 400  # a wider factor saves little over the whole matrix

@@ -12,8 +12,8 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
-from svm2k._view.canonical import MOST_COMPONENTS, shared_coordinates
-from svm2k.selection.label_free import label_free_features
+from svm2k._views.canonical import MOST_COMPONENTS, shared_coordinates
+from svm2k.bounds._label_free import label_free_features
 
 _ONE_CLUSTER = 0.02  # the prior weight of the constant proxies
 # The weights of K, K + 1, K + 2 and 2 K clusters for K classes. Each further cluster costs labels.

@@ -11,7 +11,7 @@ where M_k holds the unlabeled rows and only c depends on the draw. Weights are a
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, inv
 
-from svm2k._runtime.compiled import compiled, larger, smaller
+from svm2k._utils.compiled import compiled, larger, smaller
 from svm2k.bounds._checks import Array
 from svm2k.bounds._grams import Grams
 

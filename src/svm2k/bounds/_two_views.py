@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from svm2k._input.settings import per_view
+from svm2k._utils.checks import per_view
 from svm2k.bounds._checks import Array
+from svm2k.bounds._clusters import cluster_proxies
+from svm2k.bounds._disagreement import repaired_D
 from svm2k.bounds._display import Report
+from svm2k.bounds._generalization import coregularized_bound, margin_bound
 from svm2k.bounds._grams import CheckedGram, Grams
-from svm2k.bounds.clusters import cluster_proxies
-from svm2k.bounds.disagreement import repaired_D
-from svm2k.bounds.generalization import coregularized_bound, margin_bound
-from svm2k.bounds.models import TrainingRows
-from svm2k.bounds.pac_bayes import pac_bayes_bound, transductive_pac_bayes_bound
-from svm2k.bounds.printed import printed_D, printed_D_hat, printed_theorem_1
-from svm2k.bounds.proxy import transductive_proxy_bound
-from svm2k.bounds.rademacher import rademacher_complexity
-from svm2k.bounds.results import Bound
+from svm2k.bounds._models import TrainingRows
+from svm2k.bounds._pac_bayes import pac_bayes_bound, transductive_pac_bayes_bound
+from svm2k.bounds._printed import printed_D, printed_D_hat, printed_theorem_1
+from svm2k.bounds._proxy import transductive_proxy_bound
+from svm2k.bounds._rademacher import rademacher_complexity
+from svm2k.bounds._results import Bound
 
 N_STEPS = 7
 _INDEFINITE = (

@@ -1,5 +1,5 @@
 """Whether agreement helps on a user's data: predicted by theory, and measured on their labels."""
 
-from .result import Diagnosis
+from svm2k.diagnosis._result import Diagnosis
 
 __all__ = ["Diagnosis"]

@@ -8,9 +8,9 @@ beside them.
 from itertools import count
 from pathlib import PurePosixPath
 
-from svm2k.experiment.output import OutputFolder
-from svm2k.experiment.results import load_results
-from svm2k.experiment.table import PAPER
+from svm2k.experiment._output import OutputFolder
+from svm2k.experiment._results import load_results
+from svm2k.experiment._table import PAPER
 
 _FOLDER = "earlier-release"
 

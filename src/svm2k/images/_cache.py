@@ -14,13 +14,13 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
-from svm2k._runtime.files import atomic_write
-from svm2k._runtime.parallel import run_all
-from svm2k._runtime.progress import bar
-from svm2k._runtime.provenance import code_fingerprint, versions
-from svm2k.images import features
-from svm2k.images.reading import read_grey
-from svm2k.images.recipes import Recipe
+from svm2k._utils.files import atomic_write
+from svm2k._utils.parallel import run_all
+from svm2k._utils.progress import bar
+from svm2k._utils.provenance import code_fingerprint, versions
+from svm2k.images import _features as features
+from svm2k.images._reading import read_grey
+from svm2k.images._recipes import Recipe
 
 _IMAGES_AT_A_TIME = 4
 

@@ -5,7 +5,7 @@ Stored feature tables name this recipe, and a stored pipeline needs it to predic
 
 from numpy.typing import NDArray
 
-from svm2k.images import keypoints
+from svm2k.images import _keypoints as keypoints
 
 FINGERPRINT = "0f628148fa13529a"
 _WORDS_FILE = keypoints.WORDS_FILE.with_name("keypoint_words_partial.npz")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ._certificate import tube_radius, unbiased_scores
-from ._definition import Problem
+from svm2k.problem._certificate import tube_radius, unbiased_scores
+from svm2k.problem._definition import Problem
 
 Interval = tuple[float, float]
 _AT_BOUND = 1e-6  # the solvers' default tolerance

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._definition import Problem
+from svm2k.problem._definition import Problem
 
 # Sums of the same weights in another order differ by rounding, which must not break a tie.
 _TIE = 1e-12

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 
-from .._input.settings import one_of, per_view, positive
-from .._input.tables import as_table
-from .._view.grams import DenseGram, FactorGram, Gram
-from .._view.validation import checked_gram
+from svm2k._data.tables import as_table
+from svm2k._utils.checks import one_of, per_view, positive
+from svm2k._views.grams import DenseGram, FactorGram, Gram
+from svm2k._views.validation import checked_gram
 
 AGREEMENTS = ("unlabeled", "labeled", "all")
 

@@ -8,7 +8,7 @@ weights, whose growth would otherwise drown the last steps in rounding.
 
 import numpy as np
 
-from .._runtime.compiled import compiled, larger
+from svm2k._utils.compiled import compiled, larger
 
 # x, its distances to the two ends of its box, their multipliers, and the gradient Mz - p. The
 # distances are kept apart from x because a tiny one would be lost in a subtraction.

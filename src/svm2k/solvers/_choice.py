@@ -1,11 +1,11 @@
 """Which solver suits a problem, and the form of Gram matrix that it wants."""
 
-from .._view.grams import FactorGram, Gram, whole
-from ..problem import Problem, Solution
-from ._stopping import Progress
-from .interior_point import check_interior_point_memory, solve_interior_point
-from .reference import check_cvxpy_memory, solve_primal
-from .smo import check_smo_applies, check_smo_memory, solve_smo
+from svm2k._views.grams import FactorGram, Gram, whole
+from svm2k.problem import Problem, Solution
+from svm2k.solvers._interior_point import check_interior_point_memory, solve_interior_point
+from svm2k.solvers._reference import check_cvxpy_memory, solve_primal
+from svm2k.solvers._smo import check_smo_applies, check_smo_memory, solve_smo
+from svm2k.solvers._stopping import Progress
 
 SOLVER_NAMES = ("auto", "smo", "interior-point", "cvxpy")
 # A Newton step costs rows x columns^2 and a fit takes about twenty, while SMO's time depends

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from ._hessian import add_rows, principal_block
-from ._moves import FALL, GRADIENT, LOWER, RISE, TINY, TUBE, UPPER, X, refresh_offsets
-from ._variables import ROUNDING, SIGNS
+from svm2k.solvers._hessian import add_rows, principal_block
+from svm2k.solvers._moves import FALL, GRADIENT, LOWER, RISE, TINY, TUBE, UPPER, X, refresh_offsets
+from svm2k.solvers._variables import ROUNDING, SIGNS
 
 _RIDGE = 1e-10  # times the largest entry: lets a singular Hessian be factored
 _MOST_BOUNDS_MET = 60  # each costs two triangular solves; after this many the face was wrong

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._runtime.compiled import compiled
-from .._view.grams import dense_block, read_only
+from svm2k._utils.compiled import compiled
+from svm2k._views.grams import dense_block, read_only
 
 _COMPILED_TYPES = tuple(map(np.dtype, "?bBhHiIlLqQfd"))  # not float16, nor a foreign byte order
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._runtime.compiled import compiled
-from .._view.grams import DenseGram, read_only, tiles
-from ..problem import Problem
-from ._variables import SIGNS, n_betas
+from svm2k._utils.compiled import compiled
+from svm2k._views.grams import DenseGram, read_only, tiles
+from svm2k.problem import Problem
+from svm2k.solvers._variables import SIGNS, n_betas
 
 CACHE_ROWS = 4096  # 1.6 GB at 50,000 variables
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from .._runtime.compiled import compiled, larger, smaller
+from svm2k._utils.compiled import compiled, larger, smaller
 
 X, GRADIENT, LOWER, UPPER, TUBE, RISE, FALL, DIAGONAL = range(8)
 N_STATE_ROWS = 8

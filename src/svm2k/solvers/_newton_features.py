@@ -13,11 +13,11 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from .._runtime.threads import map_in_threads
-from .._view.grams import dense_block
-from ..problem import Problem
-from ._feature_rows import FeatureRows
-from ._variables import safe_ratio, split
+from svm2k._utils.threads import map_in_threads
+from svm2k._views.grams import dense_block
+from svm2k.problem import Problem
+from svm2k.solvers._feature_rows import FeatureRows
+from svm2k.solvers._variables import safe_ratio, split
 
 BLOCK_ROWS = 4096  # enough to hide Python's share of a block, and few enough to stay in the cache
 # Threads take the blocks in batches. The cut does not depend on the number of threads, so neither

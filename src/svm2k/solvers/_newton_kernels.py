@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from .._runtime.compiled import compiled
-from ..problem import Problem
-from ._newton_features import cholesky
-from ._variables import safe_ratio, split
+from svm2k._utils.compiled import compiled
+from svm2k.problem import Problem
+from svm2k.solvers._newton_features import cholesky
+from svm2k.solvers._variables import safe_ratio, split
 
 
 @dataclass(eq=False)

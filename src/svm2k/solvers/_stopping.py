@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._runtime.advice import warn
-from ..problem import Problem, Solution
-from ..problem._biases import biases_at
-from ..problem._certificate import certificate_at, unbiased_scores
-from ._variables import into_feasible_set
+from svm2k._utils.advice import warn
+from svm2k.problem import Problem, Solution
+from svm2k.problem._biases import biases_at
+from svm2k.problem._certificate import certificate_at, unbiased_scores
+from svm2k.solvers._variables import into_feasible_set
 
 Progress = Callable[[int, float], None]
 

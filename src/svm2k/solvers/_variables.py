@@ -6,7 +6,7 @@ to sum(x_1) = -sum(x_3) = -sum(x_2). The three parts of x are called groups.
 
 import numpy as np
 
-from ..problem import Problem
+from svm2k.problem import Problem
 
 ROUNDING = 1e-14  # the relative error of a long sum; no gap below this is worth chasing
 # How a variable of each group enters g_1 (first row) and g_2 (second row).

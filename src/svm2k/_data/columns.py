@@ -1,0 +1,213 @@
+"""Cutting ``X`` into one part for each view, and making sure of its rows and columns."""
+
+from itertools import combinations
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from narwhals.dependencies import is_into_dataframe, is_into_series
+from scipy import sparse
+
+from svm2k._data.tables import as_table
+from svm2k._utils.checks import is_sequence, view_name
+
+_HOW_TO_PASS = (
+    "Pass the views as a list, [X1, X2], or pass one table and name each view's columns, "
+    "as in views=(slice(0, 10), slice(10, None))."
+)
+
+
+def as_pandas(data: Any) -> Any:
+    """Any library's data frame or series as pandas', so that one set of rules serves them all."""
+    if isinstance(data, np.ndarray | pd.DataFrame | pd.Series):
+        return data
+    if is_into_series(data):
+        return _as_series(nw.from_native(data, series_only=True))
+    if is_into_dataframe(data):
+        frame = nw.from_native(data, eager_only=True)
+        return pd.DataFrame({column.name: _as_series(column) for column in frame.iter_columns()})
+    return data
+
+
+def _as_series(column: nw.Series) -> pd.Series:
+    values = column.to_numpy()
+    return pd.Series(list(values) if values.ndim > 1 else values, name=column.name)
+
+
+def column_names(part: Any) -> list[Any] | None:
+    return part.columns.tolist() if isinstance(part, pd.DataFrame) else None
+
+
+def are_strings(names: list[Any] | None) -> bool:
+    return names is not None and all(isinstance(name, str) for name in names)
+
+
+def is_list_of_views(X: Any, columns: Any) -> bool:
+    """Tell [X1, X2] from one table that is written as a list of its rows."""
+    if isinstance(X, np.ndarray):
+        return X.ndim == 3 or _is_cell_array(X)
+    return isinstance(X, list | tuple) and any(
+        part is None
+        or len(getattr(part, "shape", ())) >= 2
+        or is_into_series(part)
+        or (columns is None and _is_text(part))
+        or _is_nested(part, is_one_row=columns is not None)
+        for part in X[:3]
+    )
+
+
+def _is_cell_array(X: np.ndarray) -> bool:
+    """SciPy reads MATLAB's cell array of views as one row, or one column, of tables."""
+    is_line = X.dtype == object and X.size > 0 and X.size in X.shape
+    return is_line and all(getattr(cell, "ndim", 0) == 2 for cell in X.flat if cell is not None)
+
+
+def _is_nested(part: Any, is_one_row: bool) -> bool:
+    """Whether it is a list of lists. One row of a table may hold a list in some of its cells."""
+    is_list = isinstance(part, list | tuple) and len(part) > 0
+    return is_list and (all if is_one_row else any)(map(is_sequence, part))
+
+
+def _is_text(part: Any) -> bool:
+    return isinstance(part, list | np.ndarray) and any(isinstance(x, str | dict) for x in part)
+
+
+def listed_views(X: Any, all_precomputed: bool, n_views: int | None = None) -> list[Any]:
+    """The parts of a list of views, or of a 3-D array. `n_views` is known after the fit."""
+    if isinstance(X, np.ndarray) and _is_cell_array(X):
+        X = list(X.flat)
+    # Kernels that np.dstack has stacked can be cut by scikit-learn's splitters.
+    if all_precomputed and isinstance(X, np.ndarray):
+        is_stacked = X.shape[2] == n_views if n_views else X.shape[1] != X.shape[2]
+        X = np.moveaxis(X, 2, 0) if is_stacked else X
+    if len(X) < 2:
+        raise ValueError(f"SVM_2K takes two views or more; got {len(X)}. {_HOW_TO_PASS}")
+    return [as_pandas(part) for part in X]
+
+
+def one_table(X: Any, columns: Any) -> Any:
+    """``X`` as a DataFrame, an array or a CSR matrix, from which `columns` will pick the views."""
+    if columns is None:
+        raise ValueError(f"X is not a list of 2-D tables, and `views` is None. {_HOW_TO_PASS}")
+    if not isinstance(columns, list | tuple) or len(columns) < 2:
+        raise ValueError(f"`views` must name the columns of two views or more; got {columns!r}.")
+    X = as_pandas(X)
+    may_hold_text = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OU"
+    return X if may_hold_text or isinstance(X, pd.DataFrame) else as_table(X, "X", finite=False)
+
+
+def refuse_both_forms(columns: Any) -> None:
+    if columns is not None:
+        raise ValueError(f"X is a list of views, but `views` is set too. {_HOW_TO_PASS}")
+
+
+def select(table: Any, key: Any, name: str, as_vector: bool) -> Any:
+    """Columns by position (slice, integers, mask) or, in a DataFrame, by name.
+
+    With `as_vector`, a lone name or position gives one dimension, as text vectorizers need.
+    """
+    is_frame = isinstance(table, pd.DataFrame)
+    if is_frame and table.columns.nlevels > 1 and _names_levels(key):
+        return _select_by_levels(table, key, name, as_vector)
+    if is_frame:
+        _refuse_repeated_names(table.columns, key, name)
+    as_vector = as_vector and np.isscalar(key) and not sparse.issparse(table)
+    if isinstance(key, slice):
+        by_name = isinstance(key.start, str) or isinstance(key.stop, str)
+    else:
+        key = np.atleast_1d(np.asarray(key))
+        key = key if key.size else slice(0)
+        by_name = isinstance(key, np.ndarray) and key.dtype.kind in "OUS"
+    if by_name and not is_frame:
+        raise ValueError(
+            f"The columns of {name} are given by name, but X is not a DataFrame. In a Pipeline, "
+            "keep the names with .set_output(transform='pandas')."
+        )
+    if is_frame and _names_other_columns(table.columns, key):
+        raise ValueError(
+            f"The columns of {name}, {key.tolist()}, are ambiguous: as positions and as names in X "
+            "they pick different columns. Make the names strings, with X.rename(columns=str)."
+        )
+    try:
+        part = (table.loc if by_name else table.iloc if is_frame else table)[:, key]
+    except (KeyError, IndexError, TypeError) as error:
+        raise ValueError(
+            f"Cannot find the columns of {name} in X, of shape {table.shape}: {error}"
+        ) from error
+    if part.shape[1] == 0:
+        raise ValueError(f"`views` gives {name} no columns; X has {table.shape[1]} feature(s).")
+    if isinstance(key, slice):
+        _check_ends(table, key, name)
+    return (part.iloc if is_frame else part)[:, 0] if as_vector else part
+
+
+def _names_levels(key: Any) -> bool:
+    """Whether the key is a name of the top level, or a tuple of names, or a list of such tuples."""
+    if isinstance(key, list | pd.MultiIndex):
+        return len(key) > 0 and isinstance(key[0], tuple)
+    return isinstance(key, str) or (isinstance(key, tuple) and isinstance(key[0], str))
+
+
+def _select_by_levels(table: pd.DataFrame, key: Any, name: str, as_vector: bool) -> Any:
+    is_one_key = isinstance(key, str) or (isinstance(key, tuple) and key in table.columns)
+    try:
+        part = pd.DataFrame(table[key if is_one_key else list(key)])
+    except KeyError as error:
+        raise ValueError(f"Cannot find the columns of {name} in X: {error}") from error
+    return part.iloc[:, 0] if as_vector and is_one_key and part.shape[1] == 1 else part
+
+
+def _refuse_repeated_names(columns: pd.Index, key: Any, name: str) -> None:
+    """A repeated name would bring all its columns into the view, whichever one was meant."""
+    if columns.is_unique or isinstance(key, range):
+        return
+    named = [key.start, key.stop] if isinstance(key, slice) else np.atleast_1d(key).tolist()
+    kinds = (str,) if isinstance(key, slice) else (str, int)
+    repeated = set(columns[columns.duplicated()])
+    for column in named:
+        if type(column) in kinds and column in repeated:
+            raise ValueError(
+                f"X has more than one column named {column!r}, so it is not clear which belongs to "
+                f"{name}. Give each view as a slice of positions, or join the tables with "
+                "pd.concat({'first': X1, 'second': X2}, axis=1) and pass views=('first', 'second')."
+            )
+
+
+def _check_ends(table: Any, key: slice, name: str) -> None:
+    """Python would cut the slice short in silence, and hide that a column has been lost."""
+    for end in (key.start, key.stop):
+        if end is not None and (
+            end not in table.columns if isinstance(end, str) else abs(end) > table.shape[1]
+        ):
+            raise ValueError(
+                f"The columns of {name}, {key}, reach past X, which has {table.shape[1]} "
+                "feature(s). If an earlier step dropped a column, the views have shifted. To mean "
+                "'up to the last column', end the slice with None."
+            )
+
+
+def _names_other_columns(columns: pd.Index, key: Any) -> bool:
+    if isinstance(key, slice) or key.dtype.kind not in "iu" or not columns.is_unique:
+        return False
+    positions = columns.get_indexer(key)
+    return bool((positions >= 0).all() and (positions != key).any())
+
+
+def check_same_index(X: Any, **others: Any) -> None:
+    """Rows are matched by position, so pandas objects must list the same rows in the same order."""
+    parts = {"X": X}
+    if isinstance(X, list | tuple) and is_list_of_views(X, None):
+        parts = {view_name(k): part for k, part in enumerate(X)}
+    indexes = {
+        name: part.index
+        for name, part in (parts | others).items()
+        if isinstance(part, pd.DataFrame | pd.Series)
+    }
+    for (first, one), (second, other) in combinations(indexes.items(), 2):
+        if len(one) == len(other) and not one.equals(other):
+            raise ValueError(
+                f"The indexes of {first} and {second} differ, so their rows may not describe the "
+                "same examples. Align them (second.reindex(first.index)), or pass arrays to match "
+                "rows by position."
+            )

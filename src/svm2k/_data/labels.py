@@ -1,0 +1,203 @@
+"""``y`` and the weights: which rows are labeled, with what, and how much each counts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_array, column_or_1d
+
+from svm2k._data.markers import refuse_unnamed_marker, refuse_unused_marker
+from svm2k._utils.advice import warn
+from svm2k._utils.checks import positive
+
+
+class UnlabeledWarning(UserWarning):
+    """A fit expected unlabeled rows and found none, so their marker may have become a class."""
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Which rows are labeled, the sorted classes, and each labeled row's index among them."""
+
+    is_labeled: np.ndarray
+    classes: np.ndarray
+    codes: np.ndarray
+
+    @property
+    def signs(self) -> np.ndarray:
+        """The labels as -1 and +1, with a row for each binary problem: one, or one a class."""
+        positives = [1] if len(self.classes) == 2 else range(len(self.classes))
+        return np.where(self.codes == np.array(positives)[:, None], 1.0, -1.0)
+
+    def without(self, hidden: np.ndarray) -> "Labels":
+        """The labels that remain when `hidden`, a mask of the labeled rows, lose theirs."""
+        is_labeled = self.is_labeled.copy()
+        is_labeled[self.is_labeled] = ~hidden
+        return Labels(is_labeled, self.classes, self.codes[~hidden])
+
+
+def split_labels(y: Any, unlabeled: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    """A mask of the labeled rows, and their labels in the narrowest fitting dtype."""
+    if y is None:
+        raise ValueError("SVM_2K requires y to be passed, but the target y is None.")
+    if np.ndim(unlabeled) != 0:
+        raise ValueError(f"`unlabeled` must be a single value; got {unlabeled!r}.")
+    values = _as_vector(y)
+    is_labeled = _has_label(values)
+    if not pd.isna(unlabeled):
+        marker = unlabeled.strip() if isinstance(unlabeled, str) else unlabeled
+        is_labeled[is_labeled] = _stripped(values[is_labeled]) != marker
+    labels = values[is_labeled]
+    if labels.dtype == object:
+        kind = pd.api.types.infer_dtype(labels)
+        if kind in ("mixed", "mixed-integer"):
+            kinds = sorted({type(label).__name__ for label in labels})
+            raise ValueError(
+                f"Unknown label type: y holds {' and '.join(kinds)}; labels must be all numbers "
+                "or all strings. If one value marks the unlabeled rows, name it with unlabeled=."
+            )
+        labels = np.array(labels.tolist())
+    # Stray blanks would split a class. Where every label has them alike, they are its spelling.
+    if labels.dtype.kind == "U" and len(np.unique(_stripped(labels))) < len(np.unique(labels)):
+        labels = _stripped(labels)
+    return is_labeled, labels
+
+
+def _as_vector(y: Any) -> np.ndarray:
+    if isinstance(y, np.ma.MaskedArray):
+        y = np.where(np.ma.getmaskarray(y), np.array(None), y.data.astype(object))
+    if isinstance(y, pd.Series | pd.api.extensions.ExtensionArray):
+        y = y if isinstance(y.dtype, np.dtype) else y.astype(object)
+    # A list goes in as objects, so that NaN beside strings is not turned into the text "nan".
+    values = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if values.ndim != 1:
+        is_row_vector = values.ndim == 2 and len(values) == 1  # as MATLAB often stores labels
+        values = column_or_1d(values.T if is_row_vector else values, warn=True)
+    return values
+
+
+def _has_label(values: np.ndarray) -> np.ndarray:
+    """False for a missing value, and for text that is empty or blank."""
+    is_labeled = ~pd.isna(values)
+    is_labeled[is_labeled] = _stripped(values[is_labeled]) != ""
+    return is_labeled
+
+
+def _stripped(values: np.ndarray) -> np.ndarray:
+    """The values, with the blanks around any text removed."""
+    if values.dtype == object:
+        return np.array([v.strip() if isinstance(v, str) else v for v in values], dtype=object)
+    return np.strings.strip(values) if values.dtype.kind == "U" else values
+
+
+def read_labels(
+    y: Any, unlabeled: Any = None, n_rows: int | None = None, widths: Sequence[int] = ()
+) -> Labels:
+    """Check training labels: two classes or more, and no doubt about what is unlabeled."""
+    is_labeled, labels = split_labels(y, unlabeled)
+    if n_rows is not None:
+        _check_length(is_labeled, n_rows, widths)
+    if len(labels) == 0:
+        raise ValueError("y has no labels: every row is NaN, None or the `unlabeled` marker.")
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise ValueError("Input y contains infinity. Mark an unlabeled row with NaN or None.")
+    classes, codes = np.unique(labels, return_inverse=True)
+    if labels.dtype.kind in "fc" and len(classes) > 2 and type_of_target(classes) == "continuous":
+        raise ValueError("Unknown label type: continuous. SVM_2K is a classifier.")
+    if unlabeled is None:
+        counts = np.bincount(codes)
+        has_majority = is_labeled.all() and 2 * counts.max() > len(codes)
+        refuse_unnamed_marker(classes.tolist(), classes[counts.argmax()] if has_majority else None)
+    elif not pd.isna(unlabeled) and _has_label(_as_vector(y)).sum() == len(labels):
+        refuse_unused_marker(classes.tolist(), unlabeled, bool(is_labeled.all()))
+    if len(classes) == 1:
+        raise ValueError(
+            f"The labeled rows hold only one class, {classes.tolist()[0]!r}; two are needed."
+        )
+    return Labels(is_labeled, classes, codes)
+
+
+def warn_unless_unlabeled(labels: Labels) -> None:
+    """Warn if the views are to agree on unlabeled rows, and there are none."""
+    if not labels.is_labeled.all():
+        return
+    counts = np.bincount(labels.codes)
+    commonest = labels.classes.tolist()[counts.argmax()]
+    warn(
+        "The views are to agree on the unlabeled rows, but y has none. The commonest label is "
+        f"{commonest!r}, on {counts.max():,} of {len(labels.is_labeled):,} rows. If it means 'no "
+        f"label', pass unlabeled={commonest!r} or put NaN in its place. If all the labels are "
+        "real, pass agreement='labeled', or set C_eta to 0.",
+        UnlabeledWarning,
+        stacklevel=4,
+    )
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    """One finite weight, zero or more, for each row."""
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(sample_weight, dtype=float, ensure_2d=False, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight needs one entry for each of the {n_rows} rows, labeled or not; got "
+            f"shape {weights.shape}."
+        )
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative, first at row {np.argmax(weights < 0)}.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero on all rows; some weights must be positive.")
+    return weights
+
+
+def class_weights(class_weight: Any, labels: Labels) -> np.ndarray:
+    """Each class's factor on C, counting labeled rows only."""
+    classes = labels.classes.tolist()
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return compute_class_weight("balanced", classes=np.arange(len(classes)), y=labels.codes)
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
+    unknown = [label for label in class_weight if label not in classes]
+    if unknown and any(label not in class_weight for label in classes):
+        raise ValueError(f"class_weight names {unknown}, but the classes are {classes}.")
+    return np.array([positive(f"class_weight[{c!r}]", class_weight.get(c, 1.0)) for c in classes])
+
+
+def labeled_accuracy(
+    predicted: np.ndarray, y: Any, classes: np.ndarray, unlabeled: Any, sample_weight: Any = None
+) -> float:
+    """The share of the labeled rows that are predicted correctly."""
+    is_labeled, truth = split_labels(y, unlabeled)
+    _check_length(is_labeled, len(predicted))
+    if len(truth) == 0:
+        raise ValueError(
+            "There is no labeled row to score. In cross-validation, pass "
+            "cv=svm2k.LabeledKFold(), which puts only labeled rows in the test folds."
+        )
+    if (truth.dtype.kind == "U") != (classes.dtype.kind == "U"):
+        raise ValueError(
+            f"The model's classes are {classes.tolist()}, but y holds {truth[:1].tolist()[0]!r}."
+        )
+    if unlabeled is None and not np.isin(truth, classes).all():
+        refuse_unnamed_marker(np.union1d(classes, truth).tolist())
+    weights = read_weights(sample_weight, len(predicted))
+    weights = None if weights is None else weights[is_labeled]
+    is_right = _stripped(predicted[is_labeled]) == _stripped(truth)
+    return float(np.average(is_right, weights=weights))
+
+
+def _check_length(is_labeled: np.ndarray, n_rows: int, widths: Sequence[int] = ()) -> None:
+    if len(is_labeled) == n_rows:
+        return
+    advice = "Give one entry for each row, with NaN or None where a row is unlabeled."
+    if set(widths) == {len(is_labeled)}:
+        advice = "They do have that many columns. If each example is a column, transpose them."
+    raise ValueError(f"y has {len(is_labeled)} entries but the views have {n_rows} rows. {advice}")

@@ -1,0 +1,87 @@
+"""One view as a table of numbers, and the rows that lack it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array
+
+from svm2k._utils.memory import row_blocks
+
+
+def as_table(data: Any, name: str, *, finite: bool = True) -> Any:
+    """One view as a 2-D array of its own numeric dtype, or as a CSR matrix."""
+    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+        raise ValueError(f"There are masked values in {name}. Impute them, or drop their rows.")
+    is_numeric = isinstance(data, np.ndarray) and data.dtype.kind in "fiub" and data.ndim == 2
+    table: Any = np.asarray(data) if is_numeric and data.size else _converted(data, name)
+    if table.dtype.itemsize > 8:  # long double, which neither BLAS nor numba knows
+        table = table.astype(np.float64)
+    if sparse.issparse(table) and not table.has_canonical_format:
+        table = table.copy()
+        table.sum_duplicates()
+    if finite:
+        check_finite(table, name)
+    return table
+
+
+def _converted(data: Any, name: str) -> Any:
+    try:
+        table = check_array(data, accept_sparse="csr", dtype="numeric", ensure_all_finite=False)
+        if table.dtype.kind == "O":
+            table = table.astype(np.float64)
+    except (ValueError, TypeError) as error:
+        advice = "Text and categories need a transformer, given as preprocess=."
+        reason = f"{_columns_of_text(data)}{error}\n{advice}"
+        raise type(error)(f"Cannot read {name} as a table of numbers: {reason}") from error
+    if table.dtype.kind not in "fiub":
+        raise ValueError(f"Cannot read {name} as a table of numbers: its dtype is {table.dtype}.")
+    return table
+
+
+def _columns_of_text(data: Any) -> str:
+    if not isinstance(data, pd.DataFrame):
+        return ""
+    names = [name for name, column in data.items() if not pd.api.types.is_numeric_dtype(column)]
+    return f"the columns {names[:5]} are not numeric: " if names else ""
+
+
+def check_finite(table: Any, name: str, column_names: list[Any] | None = None) -> None:
+    if table.dtype.kind != "f":
+        return
+    if sparse.issparse(table):
+        if np.isfinite(table.data).all():
+            return
+        entry = np.argmin(np.isfinite(table.data))
+        row, column = np.searchsorted(table.indptr, entry, side="right") - 1, table.indices[entry]
+    else:
+        spoilt = (rows for rows in row_blocks(*table.shape) if not np.isfinite(table[rows]).all())
+        if (rows := next(spoilt, None)) is None:
+            return
+        row, column = np.argwhere(~np.isfinite(table[rows]))[0] + (rows.start, 0)
+    column_name = repr(column_names[column]) if column_names else column
+    raise ValueError(
+        f"There is NaN or infinity in {name}, first at row {row}, column {column_name}. "
+        "Impute such values. Only a row that is NaN in all of a view's columns lacks that view."
+    )
+
+
+def rows_present(part: Any) -> np.ndarray:
+    """A mask of the rows that have the view: all but those where every entry is missing."""
+    if sparse.issparse(part):
+        part = part.tocsr()
+        missing_before = np.r_[0, np.cumsum(np.isnan(part.data))]
+        return np.diff(missing_before[part.indptr]) < part.shape[1]
+    entries = np.asarray(part).reshape(len(part), -1)
+    is_missing = pd.isna(entries[:, 0])
+    is_missing[is_missing] = pd.isna(entries[is_missing]).all(axis=1)
+    return ~is_missing
+
+
+def stand_ins(is_present: np.ndarray) -> np.ndarray:
+    """Each row's own number, or where it lacks the view, that of the first row that has it.
+
+    A copy of a real row is valid input to any kernel, as zeros may not be. It never counts.
+    """
+    return np.where(is_present, np.arange(len(is_present)), is_present.argmax())

@@ -1,0 +1,1 @@
+"""SVM2K, SVM2KCV and LabeledKFold: the scikit-learn interface."""

@@ -1,0 +1,1 @@
+"""The one way to train a model, and the one way to cross-validate."""

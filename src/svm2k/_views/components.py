@@ -1,0 +1,117 @@
+"""One view's leading kernel principal components."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse.linalg import ArpackError, eigsh
+from sklearn.utils.extmath import row_norms
+
+from svm2k._utils.memory import require_memory, row_blocks
+from svm2k._views.grams import dense_block, kernel_product, table_product
+from svm2k._views.kernel_functions import Kernel, moments
+from svm2k._views.validation import checked_gram
+
+# An eigendecomposition of this size takes a few seconds at worst. Beyond it, landmarks stand in.
+_EXACT_ROWS = 3000
+_LANDMARKS = 2000
+_NEGLIGIBLE_EIGENVALUE = 1e-11  # of the largest; the eigenvectors of smaller ones are rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """The map x -> k(x, landmarks) projection - offset; with no landmarks, x replaces k."""
+
+    kernel: Kernel
+    landmarks: Any
+    projection: np.ndarray
+    offset: np.ndarray
+    variances: np.ndarray
+
+    def transform(self, table: Any) -> np.ndarray:
+        if self.landmarks is None:
+            mapped = table_product(table, self.projection)
+        else:
+            mapped = kernel_product(self.kernel, table, self.landmarks, self.projection)
+        mapped -= self.offset
+        return mapped
+
+
+def principal_components(
+    kernel: Kernel, table: Any, rank: int, rows: np.ndarray | None = None
+) -> Components:
+    """Learn up to `rank` components. A precomputed kernel is learned from its `rows` only."""
+    n_rows, n_columns = table.shape
+    if kernel.kind == "precomputed":
+        rows = np.arange(n_rows) if rows is None else rows
+        gram = checked_gram(table, kernel.view)[np.ix_(rows, rows)]
+        coefficients, *rest = _from_gram(gram, rank)
+        projection = np.zeros((n_columns, coefficients.shape[1]))
+        projection[rows] = coefficients
+        return Components(kernel, None, projection, *rest)
+    if kernel.kind == "linear" and n_columns <= min(n_rows, _EXACT_ROWS):
+        return Components(kernel, None, *_from_covariance(table, rank, kernel.view))
+    size = n_rows if n_rows <= _EXACT_ROWS else min(n_rows, max(_LANDMARKS, 2 * rank))
+    require_memory(24 * size**2, f"A map of rank {rank:,}")
+    landmarks = table[_spread_rows(table, size)]
+    projection, *rest = _from_gram(kernel.gram(landmarks).matrix, rank)
+    if kernel.kind == "linear":
+        return Components(kernel, None, landmarks.T @ projection, *rest)
+    return Components(kernel, landmarks, projection, *rest)
+
+
+def unit_rows(mapped: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """A row at the center has only rounding for a direction, and stays at the center."""
+    lengths = row_norms(mapped)
+    is_central = lengths <= 1e-10 * np.sqrt(variances.sum())
+    return mapped / np.where(is_central, np.inf, lengths)[:, None]
+
+
+def _from_gram(gram: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    means = gram.mean(axis=0)
+    centred = gram - means
+    centred -= (means - means.mean())[:, None]
+    values, vectors = _leading_eigenpairs(centred, rank, floor=1e-14 * np.trace(gram))
+    coefficients = (vectors - vectors.mean(axis=0)) / np.sqrt(np.where(values > 0, values, 1))
+    return coefficients, means @ coefficients, values / len(gram)
+
+
+def _from_covariance(table: Any, rank: int, view: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    mean, scatter = moments(table, view)[0], np.zeros((table.shape[1],) * 2)
+    for rows in row_blocks(*table.shape):
+        centred = dense_block(table[rows]) - mean
+        scatter += centred.T @ centred
+    values, projection = _leading_eigenpairs(scatter, rank, 1e-28 * table.shape[0] * (mean @ mean))
+    return projection, mean @ projection, values / table.shape[0]
+
+
+def _spread_rows(table: Any, size: int) -> np.ndarray:
+    """Rows at even quantiles of a fixed random direction, whatever order the rows come in."""
+    n_rows = table.shape[0]
+    if size == n_rows:
+        return np.arange(n_rows)
+    direction = np.random.default_rng(0).standard_normal(table.shape[1])
+    order = np.argsort(table_product(table, direction))
+    return order[((np.arange(size) + 0.5) * n_rows / size).astype(int)]
+
+
+def _leading_eigenpairs(
+    matrix: np.ndarray, rank: int, floor: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `rank` eigenpairs above rounding; a single zero pair if there are none."""
+    n, rank = len(matrix), min(rank, len(matrix))
+    values = None
+    if n > 300 and rank <= n // 12:  # where Lanczos' method is the faster
+        with suppress(ArpackError):  # as on a constant view; LAPACK then does the work
+            values, vectors = eigsh(matrix, rank, which="LA", v0=np.cos(np.arange(n) ** 2.0))
+    if values is None:
+        values, vectors = linalg.eigh(matrix, driver="evd")
+    order = np.argsort(-values, kind="stable")[:rank]
+    order = order[values[order] > max(floor, _NEGLIGIBLE_EIGENVALUE * values.max())]
+    if len(order) == 0:
+        return np.zeros(1), np.zeros((n, 1))
+    vectors = vectors[:, order]
+    signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(order))])
+    return values[order], np.ascontiguousarray(vectors * signs)

@@ -1,0 +1,165 @@
+"""Three ways to hold one view's Gram matrix: whole, as a factor, or as the rule that makes it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from svm2k._utils.memory import row_blocks
+
+KernelFunction = Callable[[Any, Any], np.ndarray]
+TILE = 384  # rows and columns of kernel values computed at once, to stay in the CPU's cache
+
+
+def dense_block(table: Any) -> np.ndarray:
+    """A few rows of any table, as a contiguous float64 array."""
+    return np.ascontiguousarray(table.toarray() if sparse.issparse(table) else table, np.float64)
+
+
+def as_float(table: Any) -> Any:
+    """A few rows of any table in float64, still sparse if they were."""
+    return table.astype(np.float64, copy=False)
+
+
+def inner_products(first: Any, second: Any) -> np.ndarray:
+    return dense_block(as_float(first) @ as_float(second).T)
+
+
+def gram_factor(K: np.ndarray) -> np.ndarray:
+    """Features with these inner products, by pivoted Cholesky: one column per unit of rank."""
+    triangle, order, rank, _ = lapack.dpstrf(K.T, lower=True)
+    factor = np.empty((len(K), rank))
+    factor[order - 1] = np.tril(triangle[:, :rank])
+    return factor
+
+
+def tiles(size: int) -> Iterator[slice]:
+    return (slice(start, min(start + TILE, size)) for start in range(0, size, TILE))
+
+
+def table_product(table: Any, weights: np.ndarray) -> np.ndarray:
+    """``table @ weights`` in float64, without converting the whole table."""
+    if sparse.issparse(table) or (table.dtype == np.float64 and table.flags.forc):
+        return table @ weights
+    product = np.empty((len(table), *weights.shape[1:]))
+    for block in row_blocks(*table.shape):
+        product[block] = dense_block(table[block]) @ weights
+    return product
+
+
+def kernel_product(
+    kernel: KernelFunction, rows: Any, centres: Any, coefficients: np.ndarray
+) -> np.ndarray:
+    """``kernel(rows, centres) @ coefficients``, tile by tile, in bounded memory."""
+    product = np.zeros((rows.shape[0], *coefficients.shape[1:]))
+    for columns in tiles(centres.shape[0]):
+        some_centres = centres[columns]
+        for block in tiles(rows.shape[0]):
+            product[block] += kernel(rows[block], some_centres) @ coefficients[columns]
+    return product
+
+
+@dataclass(frozen=True, eq=False)
+class DenseGram:
+    """A Gram matrix held whole, as a C-ordered float64 array."""
+
+    matrix: np.ndarray
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.matrix)
+
+    def dot(self, g: np.ndarray) -> np.ndarray:
+        return self.matrix @ g if g.any() else np.zeros(self.n_rows)
+
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self.matrix[np.ix_(rows, columns)]
+
+    def factor(self) -> np.ndarray:
+        features = gram_factor(self.matrix)
+        return features if features.size else np.zeros((self.n_rows, 1))  # solvers need a column
+
+
+@dataclass(frozen=True, eq=False)
+class FactorGram:
+    """The Gram matrix of explicit features, which may be sparse, narrow-typed or on disk."""
+
+    features: Any
+
+    @property
+    def n_rows(self) -> int:
+        return self.features.shape[0]
+
+    def weights(self, g: np.ndarray) -> np.ndarray:
+        table = self.features
+        if sparse.issparse(table) or (table.dtype == np.float64 and table.flags.forc):
+            return table.T @ g
+        total = np.zeros((table.shape[1], *g.shape[1:]))
+        for block in row_blocks(*table.shape):
+            total += dense_block(table[block]).T @ g[block]
+        return total
+
+    def dot(self, g: np.ndarray) -> np.ndarray:
+        return table_product(self.features, self.weights(g))
+
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return inner_products(self.features[rows], self.features[columns])
+
+    def factor(self) -> Any:
+        return self.features
+
+
+@dataclass(frozen=True, eq=False)
+class LazyGram:
+    """A Gram matrix too large to hold; its entries are computed when they are asked for."""
+
+    kernel: KernelFunction
+    inputs: Any
+
+    @property
+    def n_rows(self) -> int:
+        return self.inputs.shape[0]
+
+    def dot(self, g: np.ndarray) -> np.ndarray:
+        support = np.flatnonzero(g)
+        if 2 * len(support) < self.n_rows:
+            return kernel_product(self.kernel, self.inputs, self.inputs[support], g[support])
+        product = np.zeros(self.n_rows)
+        for rows in tiles(self.n_rows):
+            for columns in tiles(rows.stop):
+                values = self.kernel(self.inputs[rows], self.inputs[columns])
+                product[rows] += values @ g[columns]
+                if columns != rows:
+                    product[columns] += g[rows] @ values
+        return product
+
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self.kernel(self.inputs[rows], self.inputs[columns])
+
+    def factor(self) -> np.ndarray:
+        return whole(self).factor()
+
+
+Gram = DenseGram | FactorGram | LazyGram
+
+
+def whole(gram: Gram) -> DenseGram:
+    if isinstance(gram, DenseGram):
+        return gram
+    everything = np.arange(gram.n_rows)
+    matrix = np.empty((gram.n_rows, gram.n_rows))
+    for rows in tiles(gram.n_rows):
+        for columns in tiles(rows.stop):
+            matrix[rows, columns] = values = gram.block(everything[rows], everything[columns])
+            matrix[columns, rows] = values.T
+    return DenseGram(matrix)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A read-only view, so that one compiled loop serves writable and memory-mapped input."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,141 @@
+"""One view inside a model: from a table to features, to a Gram matrix, and to scores."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from svm2k._utils.memory import require_memory, row_blocks
+from svm2k._views.components import Components, unit_rows
+from svm2k._views.diffusion import DiffusionMap
+from svm2k._views.grams import (
+    DenseGram,
+    FactorGram,
+    Gram,
+    LazyGram,
+    dense_block,
+    kernel_product,
+    table_product,
+)
+from svm2k._views.kernel_functions import Kernel
+from svm2k._views.scaling import Scaling
+from svm2k._views.validation import checked_gram
+
+_BLOCK_ROWS = 2000  # scaled and mapped at once; their distances to the anchors take 32 MB
+_CHECKED_ROWS = 500  # of a kernel that may be indefinite and is too large to check whole
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """A view's weight vectors, one column for each binary problem.
+
+    Under a linear kernel they are explicit. Otherwise they weigh the kernel values with `support`:
+    rows of features, or for a precomputed kernel their numbers.
+    """
+
+    weights: np.ndarray
+    support: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """An optional scaling, an optional low-rank map, and the kernel on the features that result.
+
+    Views of several ranks share one map, and each takes its `columns` (start, stop) of the output.
+    """
+
+    kernel: Kernel
+    scaling: Scaling | None = None
+    map: Components | DiffusionMap | None = None
+    columns: tuple[int, int] = (0, 0)
+    normalize: bool = False
+
+    @property
+    def is_precomputed(self) -> bool:
+        return bool(self.kernel.kind == "precomputed")
+
+    def transform(self, table: Any) -> Any:
+        return transform_together([self], table)[0]
+
+    def gram(self, features: Any, hold_whole: bool) -> Gram:
+        """The Gram matrix among some rows. It is checked, if the kernel can be at fault."""
+        if self.is_precomputed:
+            return DenseGram(checked_gram(features, self.kernel.view))
+        if self.kernel.kind == "linear":
+            return FactorGram(features)
+        if hold_whole:
+            return self.kernel.gram(features)
+        if self.kernel.may_be_indefinite:
+            self.kernel.gram(features[:: max(1, features.shape[0] // _CHECKED_ROWS)])
+        return LazyGram(self.kernel, features)
+
+    def expansion(self, features: Any, g: np.ndarray) -> Expansion:
+        """What prediction needs of the training rows' coefficients `g`."""
+        if self.kernel.kind == "linear":
+            return Expansion(FactorGram(features).weights(g))
+        rows = np.flatnonzero(g.any(axis=1))
+        return Expansion(g[rows], rows if self.is_precomputed else features[rows])
+
+    def scores(self, features: Any, expansion: Expansion) -> np.ndarray:
+        """Scores without the bias, of shape (rows, problems)."""
+        if self.kernel.kind == "linear":
+            return table_product(features, expansion.weights)
+        if not self.is_precomputed:
+            return kernel_product(self.kernel, features, expansion.support, expansion.weights)
+        blocks = row_blocks(features.shape[0], len(expansion.weights))
+        parts = (dense_block(features[rows][:, expansion.support]) for rows in blocks)
+        return np.vstack([part @ expansion.weights for part in parts])
+
+    def coefficients(self, expansion: Expansion) -> np.ndarray | None:
+        """A weight for each of the table's columns, if the score is linear in them."""
+        if self.kernel.kind != "linear" or self.scaling is not None or self.normalize:
+            return None
+        if self.map is None:
+            return expansion.weights
+        if isinstance(self.map, Components) and self.map.kernel.kind == "linear":
+            return self.map.projection[:, slice(*self.columns)] @ expansion.weights
+        return None
+
+
+def transform_together(views: list[View], table: Any) -> list[Any]:
+    """The features of one table under several views."""
+    n_rows = table.shape[0]
+    widths = {view: view.columns[1] - view.columns[0] for view in views if view.map is not None}
+    task = f"Mapping {n_rows:,} rows to {sum(widths.values()):,} features"
+    advice = "Lower the ranks, or fit to a sample of the unlabeled rows."
+    require_memory(8 * n_rows * sum(widths.values()), task, advice)
+    mapped = {view: np.empty((n_rows, width)) for view, width in widths.items()}
+    for rows, blocks in features_in_blocks(list(mapped), table):
+        for features, block in zip(mapped.values(), blocks, strict=True):
+            features[rows] = block
+    return [mapped[view] if view in mapped else _scaled(view, table) for view in views]
+
+
+def features_in_blocks(views: list[View], table: Any) -> Iterator[tuple[slice, list[Any]]]:
+    """Some rows at a time, with their features under each view. A shared map runs once."""
+    if all(view.map is None and view.scaling is None for view in views):
+        yield slice(None), [table] * len(views)
+        return
+    for start in range(0, table.shape[0], _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        maps = {view.map: view for view in views if view.map is not None}
+        outputs = {one: one.transform(_scaled(view, table[rows])) for one, view in maps.items()}
+        yield (
+            rows,
+            [
+                _scaled(view, table[rows]) if view.map is None else _cut(view, outputs[view.map])
+                for view in views
+            ],
+        )
+
+
+def _cut(view: View, output: np.ndarray) -> np.ndarray:
+    columns = slice(*view.columns)
+    if view.normalize and isinstance(view.map, Components):
+        return unit_rows(output[:, columns], view.map.variances[columns])
+    return output[:, columns]
+
+
+def _scaled(view: View, table: Any) -> Any:
+    return table if view.scaling is None else view.scaling.transform(table)

@@ -1,0 +1,58 @@
+"""The search's features, learned with no label at all."""
+
+from typing import Any
+
+import numpy as np
+
+from svm2k._data.labels import Labels
+from svm2k._data.training_set import Sample
+from svm2k._search.scalings import GAMMA, choose_scalings
+from svm2k._views.components import principal_components
+from svm2k._views.kernel_functions import Kernel
+from svm2k._views.learning import ViewSettings, learn_views
+
+_RANK_OF_A_KERNEL = 100  # a precomputed kernel enters through its leading components
+
+
+def proposed_scalings(tables: list[Any], present: np.ndarray) -> list[str]:
+    """The scalings that the search starts from, before the labels have their say."""
+    everyone = np.ones(present.shape[1], dtype=bool)
+    nothing = Labels(~everyone, np.empty(0), np.empty(0, dtype=int))
+    sample = Sample(tables, present, nothing, everyone, everyone.astype(float), np.empty(0))
+    return choose_scalings(sample, ["auto"] * len(tables))
+
+
+def label_free_features(
+    tables: list[Any],
+    present: np.ndarray,
+    is_kernel: list[bool],
+    seen: np.ndarray,
+    ranks: dict[str, int],
+) -> dict[str, list[np.ndarray]]:
+    """For "rbf" or "diffusion" at its rank, each view's features of every row.
+
+    They are learned from the rows that `seen` lists, and are 0 where a row lacks the view. A
+    kernel's columns stand for its first rows, and a view that none of `seen` has is all 0.
+    """
+    views = np.flatnonzero(present[:, seen].any(axis=1)).tolist()
+    own, scalings = present[views][:, seen], []
+    numbers = [
+        _components(tables[k], seen[present[k, seen]]) if is_kernel[k] else tables[k] for k in views
+    ]
+    learned_from = [table[seen] for table in numbers]
+    for k, name in zip(views, proposed_scalings(learned_from, own), strict=True):
+        scalings.append("uniform" if is_kernel[k] else name)
+    found = {}
+    for family, rank in ranks.items():
+        settings = [ViewSettings(family, GAMMA, 1, 0.0, name, False) for name in scalings]
+        [maps] = learn_views(settings, [(rank,) * len(views)], learned_from, own)
+        mapped = {k: view.transform(X) for k, view, X in zip(views, maps, numbers, strict=True)}
+        nothing = np.zeros_like(mapped[views[0]])
+        found[family] = [mapped.get(k, nothing) * has[:, None] for k, has in enumerate(present)]
+    return found
+
+
+def _components(kernel_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    kernel = Kernel("precomputed", 1.0, 1, 0.0, None, "a view")
+    square = kernel_rows[: kernel_rows.shape[1]]
+    return principal_components(kernel, square, _RANK_OF_A_KERNEL, rows).transform(kernel_rows)

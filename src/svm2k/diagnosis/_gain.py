@@ -1,0 +1,76 @@
+"""What agreement will gain, from the views' covariances and with no SVM fitted."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import RidgeClassifier
+
+from svm2k._data.training_set import read_sample
+from svm2k._estimators.svm2k import SCALE_BALANCE, SVM2K
+from svm2k._utils.checks import positive_integer
+from svm2k.diagnosis._learning_curve import Population, expected_accuracy
+
+_C, _SEPARATE_CS = 10.0, (1.0, 10.0)  # as in SVM2KCV's default grid
+_USUAL_LABELS = 20
+_GUESSING_RIDGE = 0.5  # for each view, whose variance is 1
+
+
+def predicted_gain(
+    X: Any, y: Any, n_labeled: int | None = None, *, views: Any = None, unlabeled: Any = None
+) -> float:
+    """Predict the points of accuracy that agreement adds, without fitting an SVM.
+
+    The gain is that of ``SVM2K(kernel="linear", C=10, C_eta="scale")`` over separate SVMs at the
+    better of ``C`` = 1 and 10, when each view has been divided by the root of its total variance.
+    It is a mean over random choices of the labeled rows, in which the classes keep their shares,
+    and is scored on the other rows. :ref:`ch-canonical` derives it and measures how well it does.
+
+    With every label given it is the theory's prediction. With a few it is a rougher forecast,
+    for which ridge regression first guesses the other labels.
+
+    Parameters
+    ----------
+    X : list of two tables or more, or one table if ``views`` is set
+        The features that the SVMs would get. For a kernel or a lower rank, pass the output of
+        :class:`svm2k.kernels.LowRankMap`. Rows that lack a view are left out.
+    y : array-like
+        Labels of two classes or more; NaN or None where there is none.
+    n_labeled : int, optional
+        The number of labels at which to predict. By default as many as ``y`` has, or 20 if it
+        labels every row.
+    views, unlabeled
+        As in :class:`SVM2K`.
+
+    Returns
+    -------
+    float
+        Percentage points; negative where agreement does harm.
+    """
+    params = SVM2K(kernel="linear", views=views, unlabeled=unlabeled).get_params()
+    sample, _ = read_sample(X, y, None, params, wants_agreement=False)
+    labels, is_complete = sample.labels, sample.present.all(axis=0)
+    codes = np.full(sample.n_rows, -1)
+    codes[labels.is_labeled] = labels.codes
+    codes = codes[is_complete]
+    is_known = codes >= 0
+    if not (counts := np.bincount(codes[is_known], minlength=len(labels.classes))).all():
+        label = labels.classes.tolist()[counts.argmin()]
+        raise ValueError(f"No labeled row of class {label!r} has every view; one at least must.")
+    if n_labeled is None:
+        n_labeled = _USUAL_LABELS if is_known.all() else int(is_known.sum())
+    if not len(counts) <= positive_integer("n_labeled", n_labeled) < len(codes):
+        raise ValueError(
+            f"n_labeled must be at least the number of classes, {len(counts)}, and less than the "
+            f"number of rows that have every view, {len(codes):,}; got {n_labeled:,}."
+        )
+    population = Population.of([table[is_complete] for table in sample.tables])
+    if not is_known.all():
+        guesser = RidgeClassifier(alpha=_GUESSING_RIDGE * len(sample.tables))
+        guesser.fit(population.rows[is_known], codes[is_known])
+        codes[~is_known] = guesser.predict(population.rows[~is_known])
+    return gain_of(population, codes, n_labeled)
+
+
+def gain_of(population: Population, codes: np.ndarray, n_labeled: int) -> float:
+    separate = max(expected_accuracy(population, codes, n_labeled, C, 0) for C in _SEPARATE_CS)
+    return float(expected_accuracy(population, codes, n_labeled, _C, SCALE_BALANCE) - separate)

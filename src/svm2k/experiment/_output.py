@@ -1,0 +1,122 @@
+"""The output folder of a batch, in which only files that a batch wrote are ever replaced."""
+
+import contextlib
+import hashlib
+import json
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import filelock
+
+from svm2k._utils.files import SCRATCH_SUFFIX, atomic_write
+
+STATE = ".svm2k"
+FORMAT_VERSION = 1
+
+
+class OutputFolder:
+    """A folder with a manifest of the checksums of the files written into it.
+
+    A file whose checksum the manifest lacks is the user's, or has been edited by the user.
+    """
+
+    def __init__(self, path: Path) -> None:
+        if path.exists() and not path.is_dir():
+            raise NotADirectoryError(f"the output folder {path} is a file")
+        self.path = path
+        self._manifest_path = path / STATE / "manifest.json"
+        self._written: dict[str, list[str]] = {}
+        self._thread_lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def claim(self, names: Iterable[str]) -> Iterator[None]:
+        """Keep other runs out, after checking that each of `names` may be written."""
+        (self.path / STATE).mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(self.path / STATE / "lock").acquire(timeout=0)
+        except filelock.Timeout:
+            raise BlockingIOError(f"another run is writing to {self.path}") from None
+        with lock:
+            names = list(names)
+            self._written = self._read_manifest()
+            self._refuse_foreign(names)
+            for folder in {(self.path / name).parent for name in names}:
+                self._sweep(folder.glob(f".*{SCRATCH_SUFFIX}"))
+            self._sweep((self.path / STATE).rglob(f".*{SCRATCH_SUFFIX}"))
+            yield
+
+    def write(self, name: str, content: str | bytes) -> None:
+        content = content.encode("utf-8") if isinstance(content, str) else content
+        checksum = hashlib.sha256(content).hexdigest()
+        with self._thread_lock:
+            self._refuse_foreign([name])
+            # Both checksums are on record during the swap, so a kill at any moment is safe.
+            self._record(name, [*self._written.get(name, []), checksum])
+            atomic_write(self.path / name, content)
+            self._record(name, [checksum])
+
+    def read(self, name: str) -> bytes | None:
+        path = self.path / name
+        return path.read_bytes() if path.is_file() else None
+
+    def own_files(self) -> list[str]:
+        """The files that a batch wrote, and that nobody has changed since."""
+        return [name for name in self._written if self._is_ours(name)]
+
+    def move(self, name: str, new_name: str) -> None:
+        self.write(new_name, (self.path / name).read_bytes())
+        self.discard(name)
+
+    def discard(self, name: str) -> None:
+        """Delete the file `name` if a batch wrote it, and the folders that this leaves empty."""
+        with self._thread_lock:
+            if self._is_ours(name):
+                (self.path / name).unlink()
+                for folder in Path(name).parents[:-1]:
+                    with contextlib.suppress(OSError):  # it is not empty
+                        (self.path / folder).rmdir()
+
+    def _is_ours(self, name: str) -> bool:
+        path = self.path / name
+        if path.is_symlink() or not path.is_file():
+            return False
+        return hashlib.sha256(path.read_bytes()).hexdigest() in self._written.get(name, [])
+
+    def _refuse_foreign(self, names: list[str]) -> None:
+        foreign = set()
+        for name in names:
+            path = self.path / name
+            if path.parent.exists() and not path.parent.is_dir():
+                foreign.add(path.parent)
+            elif (path.exists() or path.is_symlink()) and not self._is_ours(name):
+                foreign.add(path)
+        if foreign:
+            heading = (
+                "svm2k did not write these files, or they have been edited since; move them, or "
+                "choose another output folder:"
+            )
+            raise FileExistsError("\n  ".join([heading, *sorted(map(str, foreign))]))
+
+    def _record(self, name: str, checksums: list[str]) -> None:
+        self._written[name] = checksums
+        manifest = {"format_version": FORMAT_VERSION, "files": self._written}
+        atomic_write(self._manifest_path, json.dumps(manifest, indent=1, sort_keys=True) + "\n")
+
+    def _read_manifest(self) -> dict[str, list[str]]:
+        if not self._manifest_path.exists():
+            return {}
+        try:
+            manifest = json.loads(self._manifest_path.read_bytes())
+            if manifest["format_version"] == FORMAT_VERSION:
+                return dict(manifest["files"])
+            fault = f"has the unknown format version {manifest['format_version']!r}"
+        except (ValueError, KeyError, TypeError):
+            fault = "is damaged"
+        raise ValueError(f"{self._manifest_path} {fault}; choose another output folder")
+
+    @staticmethod
+    def _sweep(leftovers: Iterable[Path]) -> None:
+        """Remove the scratch files of a run that was killed in the middle of a write."""
+        for path in leftovers:
+            path.unlink(missing_ok=True)

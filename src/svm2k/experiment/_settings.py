@@ -1,0 +1,121 @@
+"""The experiment's settings, and those that each recipe carries."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Final, Literal, Self
+
+from svm2k._utils.checks import one_of, per_view, positive, positive_integer
+
+AUTO: Final = "auto"
+Auto = Literal["auto"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The experiment's settings. The defaults are those of the recipe ``"halves"``.
+
+    Each default is the best of its method on validation splits: see :ref:`ch-features`. A price
+    or a rank that is ``"auto"`` is picked in each split, by cross-validation on its labeled rows.
+
+    Attributes
+    ----------
+    labeled_fraction : float
+        The share of the images that keep their labels.
+    C, C_eta, rank
+        Of :class:`svm2k.SVM2K`. ``C`` may be a pair, with a value for each view, and
+        ``rank=None`` leaves the views as they are.
+    svm_C, svm_rank
+        Of the concatenated SVM. The one-view SVMs get twice this C, as their kernel is half
+        as large.
+    full_rank_C : float
+        Of the concatenated SVM without the low-rank map.
+    class_weight : "balanced" or None
+        Of every method.
+    radius : float, optional
+        One bound on the norm of ``(w, b)`` for both Rademacher complexities. With ``None`` each
+        model's own norm is its radius.
+    rivals : {"halves", "keypoints", "auto"}
+        The settings of the remaining methods: those tuned for that recipe, or picked in each split.
+    """
+
+    labeled_fraction: float = 0.05
+    C: float | tuple[float, float] | Auto = 50.0
+    C_eta: float | Auto | Literal["scale"] = 3.5
+    rank: int | Auto | None = 60
+    svm_C: float | Auto = 0.5
+    svm_rank: int | Auto | None = 60
+    full_rank_C: float | Auto = 5.0
+    class_weight: str | None = "balanced"
+    radius: float | None = None
+    rivals: str = "halves"
+
+    def __post_init__(self) -> None:
+        if positive("labeled_fraction", self.labeled_fraction) >= 1:
+            raise ValueError(f"labeled_fraction must be below 1; got {self.labeled_fraction}.")
+        if isinstance(self.C, list):  # papermill and JSON turn a pair into a list
+            object.__setattr__(self, "C", tuple(self.C))
+        if self.C != AUTO:
+            for C in per_view("C", self.C):
+                positive("C", C)
+        if self.C_eta not in (AUTO, "scale"):
+            positive("C_eta", self.C_eta, or_zero=True)
+        for name in ("svm_C", "full_rank_C"):
+            if getattr(self, name) != AUTO:
+                positive(name, getattr(self, name))
+        for name in ("rank", "svm_rank"):
+            if getattr(self, name) not in (None, AUTO):
+                positive_integer(name, getattr(self, name))
+        if self.class_weight not in ("balanced", None):
+            raise ValueError(f"class_weight must be 'balanced' or None; got {self.class_weight!r}.")
+        if self.radius is not None:
+            positive("radius", self.radius)
+        one_of("rivals", self.rivals, tuple(RIVALS))
+
+    @classmethod
+    def for_features(cls, features: object, **given: Any) -> Self:
+        """The settings of ``"halves"`` or ``"keypoints"``, or for any other features ``"auto"``.
+
+        The keywords replace single settings. The keypoints' values of C suit raw counts, which
+        the low-rank map rescales. So a method that is given a rank picks them in each split.
+        """
+        carried = _CARRIED.get(features if isinstance(features, str) else AUTO, _CARRIED[AUTO])
+        settings = cls(**carried)
+        if settings.rank is None and given.get("rank") is not None:
+            settings = replace(settings, C=AUTO, C_eta=AUTO)
+        if settings.svm_rank is None and given.get("svm_rank") is not None:
+            settings = replace(settings, svm_C=AUTO)
+        return replace(settings, **given)
+
+
+# The winners of book/benchmarks/tuning.py. What a method leaves out is picked in each split.
+_CARRIED: dict[str, dict[str, Any]] = {
+    "halves": {},
+    "keypoints": {
+        "C": (0.0025, 0.005),
+        "C_eta": 1.5e-5,
+        "rank": None,
+        "svm_C": 0.0016,
+        "svm_rank": None,
+        "full_rank_C": 0.0016,
+        "class_weight": None,
+        "radius": 2.0,  # the least whole number that holds every fit on the validation splits
+        "rivals": "keypoints",
+    },
+    AUTO: dict.fromkeys(("C", "C_eta", "rank", "svm_C", "svm_rank", "full_rank_C", "rivals"), AUTO),
+}
+RIVALS: dict[str, dict[str, dict[str, Any]]] = {
+    "halves": {
+        "svm2k_full_rank": {"rank": None, "C": (2.0, 1.0), "C_eta": 0.006},
+        "coregularized_ls": {"rank": 60, "C": 20.0, "coupling": 3.0},
+        "cca_svm": {"rank": 25, "n_pairs": 2, "C": 1.0},
+        "self_training": {"rank": 150, "C": 0.5, "margin": 0.4},
+        "two_clusters": {"rank": 15},
+    },
+    "keypoints": {
+        "svm2k_full_rank": {"rank": None, "C": (0.0025, 0.005), "C_eta": 1.5e-5},
+        "coregularized_ls": {"rank": None, "C": 0.005, "coupling": 0.1},
+        "cca_svm": {"rank": None, "n_pairs": 5, "C": 20.0},
+        "self_training": {"rank": None, "C": 0.005, "margin": 0.4},
+        "two_clusters": {"rank": None},
+    },
+    AUTO: {},
+}

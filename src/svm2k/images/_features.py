@@ -1,0 +1,168 @@
+"""The recipe "halves": words on the left and on the right. See :ref:`ch-features`."""
+
+import hashlib
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
+from scipy import ndimage
+from skimage.feature import daisy, hog
+from skimage.util import view_as_windows
+
+from svm2k.images._codebook import Codebook
+
+__all__ = ["describe", "fingerprint"]
+
+VIEW_NAMES = ("left words", "right words")
+RECIPE: dict[str, Any] = {
+    "shape": [88, 128],
+    "daisy": {"step": 3, "radius": 10, "rings": 2, "orientations": 12, "sigmas": [1.5, 1.5, 2.0]},
+    "hog": {"orientations": 9, "pixels_per_cell": [4, 4], "cells_per_block": [4, 4]},
+    "patches": {"window_shape": 7, "step": 2},
+    # Added to each normalizing divisor, so that faint noise is not amplified.
+    "floors": {"daisy": 0.036, "daisy_length": 0.1, "hog": 0.02, "patches": 0.03, "word": 0.02},
+    "daisy_centering": 0.8,
+    "codebook": {"n_words": 160, "n_components": 26, "span": 1.5},
+    "hardness": 50.0,
+    "kept_share": 1 / 3,
+    "weights": {"daisy": 1.0, "hog": 0.6, "patches": 1.0},
+}
+CODEBOOK_FILE = Path(__file__).parent / "data" / "codebooks.npz"
+CODEBOOK_VERSION = 1
+
+_HOG_EPSILON = 1e-5  # What scikit-image adds to a block's sum before dividing by it.
+
+
+def describe(grey: ArrayLike) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Compute the two views of one picture.
+
+    DAISY, HOG and pixel descriptors from a dense grid are pooled around fixed visual words, each
+    tied to a part of the picture. View 1 holds the words on the left, and view 2 those on the
+    right. Nothing is learned from the caller's pictures.
+
+    Parameters
+    ----------
+    grey : array of shape (height, width)
+        Grey levels from 0 to 1, at any size.
+
+    Returns
+    -------
+    view1, view2 : arrays of shape (6720,)
+        Each has unit length, or less for a picture with almost no detail.
+    """
+    picture = resize(grey)
+    parts = []
+    for name, codebook in codebooks().items():
+        residuals = level(codebook.residuals(DESCRIPTORS[name](picture), RECIPE["hardness"]))
+        halves = residuals.reshape(2, -1)
+        parts.append([RECIPE["weights"][name] * keep_signs(half) for half in halves])
+    left, right = np.hstack(parts) / np.linalg.norm(list(RECIPE["weights"].values()))
+    return left.astype(np.float32), right.astype(np.float32)
+
+
+def checked_grey(grey: ArrayLike) -> NDArray[np.float32]:
+    grey = np.asarray(grey, dtype=np.float32)
+    if grey.ndim != 2 or grey.size == 0:
+        raise ValueError(f"A grey picture has shape (height, width); got {grey.shape}.")
+    if not (grey.min() >= 0 and grey.max() <= 1.001):
+        raise ValueError(
+            f"Grey levels must lie between 0 and 1; got {grey.min():g} to {grey.max():g}."
+        )
+    return grey
+
+
+def resize(grey: ArrayLike) -> NDArray[np.float64]:
+    """Bring a picture to the recipe's one shape, since size alone gives the classes away."""
+    height, width = RECIPE["shape"]
+    resized = Image.fromarray(checked_grey(grey)).resize((width, height), Image.Resampling.BICUBIC)
+    return np.asarray(resized, dtype=np.float64)
+
+
+def daisy_grid(picture: NDArray) -> NDArray:
+    """DAISY descriptors, as an array (rows, columns, descriptor length)."""
+    settings, floors = RECIPE["daisy"], RECIPE["floors"]
+    padded = np.pad(picture, settings["radius"] // 2, mode="reflect").astype(np.float32)
+    grid = daisy(padded, normalization="off", **settings).astype(np.float64, order="C")
+    histograms = grid.reshape(*grid.shape[:2], -1, settings["orientations"])
+    roots = np.sqrt(histograms / (histograms.sum(axis=-1, keepdims=True) + floors["daisy"]))
+    roots -= RECIPE["daisy_centering"] * roots.mean(axis=-1, keepdims=True)
+    grid = roots.reshape(grid.shape)
+    return grid / np.hypot(np.linalg.norm(grid, axis=-1, keepdims=True), floors["daisy_length"])
+
+
+def hog_grid(picture: NDArray) -> NDArray:
+    """Overlapping HOG blocks, as an array (rows, columns, descriptor length)."""
+    # Dimming the picture turns scikit-image's fixed epsilon into the floor.
+    dimmed = picture * (_HOG_EPSILON / RECIPE["floors"]["hog"])
+    blocks = hog(dimmed, block_norm="L1-sqrt", feature_vector=False, **RECIPE["hog"])
+    return blocks.reshape(*blocks.shape[:2], -1)
+
+
+def patch_grid(picture: NDArray) -> NDArray:
+    """Patches of pixels at one brightness and contrast, as an array (rows, columns, pixels)."""
+    windows = view_as_windows(picture, **RECIPE["patches"])
+    patches = windows.reshape(*windows.shape[:2], -1)
+    contrast = np.hypot(patches.std(axis=-1, keepdims=True), RECIPE["floors"]["patches"])
+    return (patches - patches.mean(axis=-1, keepdims=True)) / contrast
+
+
+DESCRIPTORS = {"daisy": daisy_grid, "hog": hog_grid, "patches": patch_grid}
+
+
+def level(residuals: NDArray) -> NDArray:
+    """Give every word that occurs the same weight, so that a repeated texture cannot dominate."""
+    power = np.mean(residuals**2, axis=1, keepdims=True)
+    return residuals / np.sqrt(power + RECIPE["floors"]["word"] ** 2)
+
+
+def keep_signs(values: NDArray) -> NDArray:
+    """Keep the signs of the largest entries, zero the others, and scale to unit length."""
+    n_kept = round(RECIPE["kept_share"] * len(values))
+    sizes = np.abs(values)
+    # The floor keeps rounding errors in unused words from becoming signs.
+    threshold = max(np.partition(sizes, -n_kept - 1)[-n_kept - 1], 1e-9)
+    return np.where(sizes > threshold, np.sign(values), 0) / np.sqrt(n_kept)
+
+
+def word_columns() -> dict[str, NDArray]:
+    """Where each descriptor's words lie in the two views side by side, one row a word."""
+    n_words, length = codebooks()["hog"].words.shape
+    columns = np.arange(len(DESCRIPTORS) * n_words * length).reshape(2, len(DESCRIPTORS), -1)
+    return {name: columns[:, k].reshape(n_words, length) for k, name in enumerate(DESCRIPTORS)}
+
+
+def sharpness(grey: ArrayLike) -> float:
+    """The log ratio of the finest detail to the next coarser, after resizing.
+
+    This is no feature. It measures the trace that a picture's original size leaves.
+    """
+    picture = resize(grey)
+    once, twice = ndimage.gaussian_filter(picture, 0.6), ndimage.gaussian_filter(picture, 1.2)
+    return float(np.log((np.std(picture - once) + 1e-6) / (np.std(once - twice) + 1e-6)))
+
+
+@cache
+def codebooks() -> dict[str, Codebook]:
+    """The shipped codebooks, learned once from photographs that come with scikit-image."""
+    with np.load(CODEBOOK_FILE) as stored:
+        if stored["format_version"] != CODEBOOK_VERSION:
+            raise ValueError(f"{CODEBOOK_FILE} has an unknown format version; reinstall svm2k.")
+        return {
+            name: Codebook(
+                mean=stored[f"{name}_mean"].astype(np.float64),
+                projection=stored[f"{name}_projection"].astype(np.float64),
+                words=stored[f"{name}_words"].astype(np.float64),
+                span=RECIPE["codebook"]["span"],
+            )
+            for name in DESCRIPTORS
+        }
+
+
+def fingerprint() -> str:
+    """A short hash of the recipe's numbers and codebooks. Only like tables can be combined."""
+    recipe = json.dumps(RECIPE, sort_keys=True).encode()
+    return hashlib.sha256(recipe + CODEBOOK_FILE.read_bytes()).hexdigest()[:16]

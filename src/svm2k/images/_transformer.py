@@ -1,0 +1,103 @@
+"""Picture files as the input of a scikit-learn pipeline."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+
+from svm2k._utils.parallel import workers
+from svm2k.images._cache import describe_files
+from svm2k.images._collections import class_folders, image_files
+from svm2k.images._extraction import stack_views, unreadable_message
+from svm2k.images._recipes import Features, find_recipe, recipe_as_fitted
+
+
+class PictureViews(TransformerMixin, BaseEstimator):
+    """Turn picture files into the list of views that :class:`svm2k.SVM2KCV` takes.
+
+    It learns nothing, so it needs no ``fit``.
+
+    Parameters
+    ----------
+    features, jobs, cache, progress
+        As in :func:`extract_table`. Here a function of your own may give more than two views.
+    """
+
+    def __init__(
+        self,
+        features: Features = "halves",
+        *,
+        jobs: int = 1,
+        cache: str | os.PathLike[str] | None = None,
+        progress: bool = False,
+    ) -> None:
+        self.features = features
+        self.jobs = jobs
+        self.cache = cache
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Note which recipe this is, so that a saved model is never fed by another."""
+        self.recipe_ = find_recipe(self.features).fingerprint
+        return self
+
+    def transform(self, X: Iterable[str | os.PathLike[str]]) -> list[NDArray]:
+        """One array for each view, with a row for each of the paths in ``X``."""
+        if isinstance(X, str | os.PathLike):
+            raise ValueError(
+                f"X must be a list of picture files; got the one path {os.fspath(X)!r}. "
+                "svm2k.images.image_files lists those of a folder."
+            )
+        files = np.asarray(X if hasattr(X, "shape") else list(X), dtype=object)
+        if not files.size or files.shape[1:] not in ((), (1,)):
+            raise ValueError(f"X must be one column of picture files; got shape {files.shape}.")
+        paths = list(map(Path, files.ravel()))
+        recipe = recipe_as_fitted(self.features, getattr(self, "recipe_", None))
+        with workers(self.jobs):
+            described = describe_files(paths, recipe, self.cache, self.progress)
+        if faults := described.faults(paths):
+            raise ValueError(unreadable_message(faults))
+        return stack_views(paths, described.rows(paths))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
+
+
+def labeled_files(
+    folder: str | os.PathLike[str], unlabeled: str | os.PathLike[str] | None = None
+) -> tuple[list[Path], NDArray]:
+    """List the pictures in a folder of class folders, with the name of each one's class.
+
+    Parameters
+    ----------
+    folder : path
+        It holds one subfolder of pictures for each class.
+    unlabeled : path, optional
+        A folder of pictures with no label. It may be one of those subfolders.
+
+    Returns
+    -------
+    files : list of Path
+    y : ndarray of object
+        The class of each file, or None.
+    """
+    folders: dict[str | None, Path] = {
+        name: path
+        for name, path in class_folders(folder).items()
+        if unlabeled is None or not path.samefile(unlabeled)
+    }
+    if unlabeled is not None:
+        folders[None] = Path(unlabeled)
+    files = {label: image_files(path) for label, path in folders.items()}
+    for label, paths in files.items():
+        if not paths:
+            raise ValueError(f"{folders[label]} holds no image")
+    labels = [label for label, paths in files.items() for _ in paths]
+    return [path for paths in files.values() for path in paths], np.array(labels, dtype=object)

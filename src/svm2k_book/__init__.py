@@ -1,0 +1,21 @@
+"""What the book's notebooks and benchmark scripts share. Private: it may change at any time."""
+
+from svm2k_book.benchmarks import load_benchmark, save_benchmark, show_provenance, sized
+from svm2k_book.display import glue, show_table, slider
+from svm2k_book.plane import draw_boundary, draw_points, draw_rings
+from svm2k_book.style import COLORS, use_style
+
+__all__ = [
+    "COLORS",
+    "draw_boundary",
+    "draw_points",
+    "draw_rings",
+    "glue",
+    "load_benchmark",
+    "save_benchmark",
+    "show_provenance",
+    "show_table",
+    "sized",
+    "slider",
+    "use_style",
+]

@@ -1,0 +1,117 @@
+"""Result files of the long studies: a CSV table under comment lines that say how it was made."""
+
+import io
+import itertools
+import json
+import os
+import platform
+import shlex
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import psutil
+from threadpoolctl import threadpool_info
+
+from svm2k._utils.files import atomic_write
+from svm2k_book.display import publish
+
+FORMAT = 1
+_PACKAGES = ("svm2k", "numpy", "scipy", "scikit-learn", "scikit-image", "numba", "cvxpy")
+_RESULTS = Path(__file__).with_name("results")  # in the package, for chapters that were downloaded
+_COMMENT = "# "
+_TRIAL = "SVM2K_TRIAL"
+_Size = TypeVar("_Size")
+
+
+def sized(full: _Size, trial: _Size) -> _Size:
+    """A size or a grid of a benchmark: `full`, or the tiny `trial` when the tests run the script.
+
+    The tests set SVM2K_TRIAL to a folder, which receives the results in place of the book's.
+    """
+    return trial if _TRIAL in os.environ else full
+
+
+def save_benchmark(name: str, frame: pd.DataFrame, **notes: Any) -> Path:
+    """Write `frame` to results/`name`.csv beside this file, with floats to eight digits.
+
+    The file also records the command, the versions, the hardware and `notes`. Named index
+    levels become columns; an unnamed index is dropped.
+    """
+    record = {
+        "format": FORMAT,
+        "command": _command(),
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+        "hardware": _hardware(),
+        "notes": notes,
+    }
+    header = "".join(
+        f"{_COMMENT}{key}: {json.dumps(value, default=lambda x: np.asarray(x).tolist())}\n"
+        for key, value in record.items()
+    )
+    table = frame.to_csv(
+        index=any(frame.index.names),
+        float_format=lambda x: repr(float(f"{x:.8g}")),  # repr keeps 1.0 a float when read
+        lineterminator="\n",
+    )
+    path = Path(os.environ.get(_TRIAL) or _RESULTS) / f"{name}.csv"
+    atomic_write(path, header + table)
+    return path
+
+
+def load_benchmark(name: str) -> pd.DataFrame:
+    """Read a saved table. Its ``attrs`` hold "command", "versions", "hardware" and "notes"."""
+    path = _RESULTS / f"{name}.csv"
+    if not path.is_file():
+        names = sorted(other.stem for other in path.parent.glob("*.csv"))
+        raise FileNotFoundError(f"No benchmark result is named {name!r}. There are: {names}.")
+    text = path.read_text(encoding="utf-8")
+    header = list(itertools.takewhile(lambda line: line.startswith(_COMMENT), text.split("\n")))
+    pairs = (line.removeprefix(_COMMENT).split(": ", 1) for line in header)
+    record = {key: json.loads(value) for key, value in pairs}
+    if (found := record.pop("format", None)) != FORMAT:
+        raise ValueError(f"{path.name} has format {found}, and this svm2k reads format {FORMAT}.")
+    frame = pd.read_csv(
+        io.StringIO(text), skiprows=len(header), keep_default_na=False, na_values=[""]
+    )
+    frame.attrs = record
+    return frame
+
+
+def show_provenance(name: str) -> None:
+    """Display one sentence that says how the saved result `name` was measured."""
+    record = load_benchmark(name).attrs
+    versions = ", ".join(f"{package} {number}" for package, number in record["versions"].items())
+    sentence = (
+        f"Stored result `{name}.csv`, from `{record['command']}` on {record['hardware']} "
+        f"({versions})."
+    )
+    publish({"text/markdown": sentence})
+
+
+def _command() -> str:
+    """The running command, with absolute paths cut to their last part."""
+
+    def portable(argument: str) -> str:
+        option, equals, value = argument.rpartition("=")
+        return option + equals + (Path(value).name if Path(value).is_absolute() else value)
+
+    script, *arguments = sys.argv
+    return shlex.join(["python", f"book/benchmarks/{Path(script).name}", *map(portable, arguments)])
+
+
+def _hardware() -> str:
+    processor = platform.processor() or platform.machine()
+    if (cpuinfo := Path("/proc/cpuinfo")).is_file():
+        for line in cpuinfo.read_text(encoding="utf-8").splitlines():
+            if line.startswith("model name"):
+                processor = line.partition(":")[2].strip()
+    threads = max((pool["num_threads"] for pool in threadpool_info()), default=1)
+    memory = psutil.virtual_memory().total / 2**30
+    return (
+        f"{processor}, {os.cpu_count()} cores, {memory:.0f} GB, {platform.system()}, "
+        f"{threads} BLAS thread{'s' * (threads > 1)}"
+    )

@@ -1,0 +1,83 @@
+"""Tables of the image experiment that several pages share."""
+
+import pandas as pd
+from scipy import stats
+
+from svm2k.experiment._protocol import METHODS, paired_difference
+from svm2k.experiment._table import PAPER, interval_text, summarize
+from svm2k_book.benchmarks import load_benchmark
+from svm2k_book.display import format_number
+
+CLASSES = ["airplanes", "faces", "motorbikes"]
+MAIN_METHODS = {"svm_concatenated": "SVM", "svm2k": "SVM_2K"}
+N_TABLE_SPLITS = 10
+
+
+def table_splits(recipe: str) -> pd.DataFrame:
+    """The ten splits of Table 1, from which every accuracy on the paper's images is taken."""
+    rows = load_benchmark(f"hundred-{recipe}")
+    return rows[rows["seed"] < N_TABLE_SPLITS]
+
+
+def headline_table() -> pd.DataFrame:
+    """Table 1 in the paper, and in the reconstruction."""
+    summaries = {"Paper": PAPER, "Reconstruction": summarize(table_splits("keypoints"))}
+    lines = {}
+    for source, summary in summaries.items():
+        table = summary.pivot(index="class", columns="method")
+        for method, label in MAIN_METHODS.items():
+            means, spreads = table["accuracy_mean", method], table["accuracy_std", method]
+            lines[f"{source}: {label}"] = means.combine(spreads, "{:.1f} ({:.1f})".format)
+    return pd.DataFrame(lines).T.rename(columns=str.capitalize)
+
+
+def paper_gains() -> pd.DataFrame:
+    """The paper's gain in each class, with Welch's test on its means and standard deviations."""
+    table = PAPER.set_index(["method", "class"])
+    first, second = (table.loc[method] for method in ("svm2k", "svm_concatenated"))
+    test = stats.ttest_ind_from_stats(
+        *(first["accuracy_mean"], first["accuracy_std"], N_TABLE_SPLITS),
+        *(second["accuracy_mean"], second["accuracy_std"], N_TABLE_SPLITS),
+        equal_var=False,
+    )
+    gains = first["accuracy_mean"] - second["accuracy_mean"]
+    return pd.DataFrame({"gain": gains, "error": gains / test.statistic, "p": test.pvalue})
+
+
+def grid_rows(method: str = "svm2k", by_class: bool = False) -> pd.DataFrame:
+    """One method in each cell of the grid, by its mean score: over all classes, or in each."""
+    study = load_benchmark("specification")
+    is_wanted = (study["method"] == method) & (study["scoring"] == "mean score")
+    return study[is_wanted & ((study["class"] != "all") == by_class)].reset_index(drop=True)
+
+
+def accuracy_by_size() -> pd.DataFrame:
+    """The SVM on the reconstruction's features, with a row for each condition of the pictures."""
+    rows = grid_rows("svm_concatenated", by_class=True)
+    rows = rows.query("features == 'counts' and kernel == 'linear'")
+    return rows.pivot_table("accuracy", "pictures", "class", sort=False)
+
+
+def accuracy_table(rows: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
+    """The text "mean (std)", with a row for each method and a column for each class."""
+    groups = rows.groupby(["method", "class"], sort=False)["accuracy"]
+    cells = groups.agg(lambda values: f"{values.mean():.{digits}f} ({values.std():.{digits}f})")
+    table = cells.unstack().loc[rows["method"].unique(), rows["class"].unique()]
+    return table.rename(index=METHODS, columns=str.capitalize).rename_axis("Method")
+
+
+def gain_texts(rows: pd.DataFrame, **compared: str) -> pd.Series:
+    """The text "mean [low, high]" of a paired difference, for each class."""
+    difference = paired_difference(rows, **compared)
+    return difference.apply(lambda row: interval_text(*row), axis=1).rename(str.capitalize)
+
+
+def overall_gain_text(rows: pd.DataFrame, baseline: str) -> str:
+    """The same for the mean over the classes in each split."""
+    means = rows.groupby(["seed", "method"], as_index=False)["accuracy"].mean()
+    return gain_texts(means.assign(**{"class": "all"}), baseline=baseline).iloc[0]
+
+
+def span(values: pd.Series, spec: str) -> str:
+    """The least and the greatest value, or one of them if they read alike."""
+    return " to ".join(dict.fromkeys(format_number(x, spec) for x in (values.min(), values.max())))

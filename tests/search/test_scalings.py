@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import load_breast_cancer
+from sklearn.metrics import pairwise_distances
+from sklearn.preprocessing import scale
+
+from svm2k import SVM2KCV
+from svm2k._data.training_set import read_sample
+from svm2k._search.scalings import choose_scalings
+from svm2k._views.scaling import SCALING_NAMES, fit_scaling
+
+
+def names(views, y):
+    sample, _ = read_sample(views, y, None, SVM2KCV().get_params(), wants_agreement=False)
+    return choose_scalings(sample, ["auto"] * len(views))
+
+
+def test_columns_in_wild_units_are_evened_out(blobs):
+    views, y, _ = blobs(n_rows=300, labels_per_class=1)
+    views[0][:, -1] *= 1e6
+    assert names(views, y)[0] != "uniform"
+
+
+def test_faint_noise_columns_are_not_amplified(blobs):
+    views, y, _ = blobs(n_rows=300, labels_per_class=1)
+    noise = 0.01 * np.random.default_rng(1).standard_normal((300, 100))
+    assert names([np.hstack([views[0], noise]), views[1]], y)[0] == "uniform"
+
+
+def test_heavy_tails_are_tamed(blobs):
+    views, y, _ = blobs(n_rows=300, n_classes=4, labels_per_class=1)
+    assert names([np.exp(3 * view) for view in views], y) == ["log", "log"]
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_counts_get_tf_idf_unless_a_measurement_hides_among_them(form):
+    counts = np.random.default_rng(0).poisson(0.1, (80, 50))
+    with_income = np.column_stack([counts, np.arange(80) * 1000])
+    first, second = names([form(counts), form(with_income)], [0, 1] + [None] * 78)
+    assert first == "tf-idf" != second
+
+
+@pytest.fixture(scope="module")
+def cancer():
+    X, truth = load_breast_cancer(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(truth))
+    X, truth = scale(X)[order], truth[order]
+    return X[:, :10], X[:, 10:], np.where(np.arange(len(truth)) < 40, truth, np.nan), truth
+
+
+@pytest.mark.parametrize("fault", ["identifier", "timestamp", "amounts", "dummies"])
+def test_the_labels_overrule_a_misleading_scaling(cancer, fault):
+    first, second, y, truth = cancer
+    rng, n = np.random.default_rng(1), len(truth)
+    number, seconds = rng.permutation(n), 1.7e9 + rng.uniform(0, 60, n)
+    spoil = {
+        "identifier": lambda X: np.c_[X, number],
+        "timestamp": lambda X: sparse.csr_array(np.c_[X, seconds]),
+        "amounts": lambda X: (
+            rng.lognormal(2 * truth[:, None], 0.4, (n, 40)) * (rng.random((n, 40)) < 0.2)
+        ),
+        "dummies": lambda X: np.c_[X - X.min(), np.eye(90)[rng.integers(0, 90, n)]],
+    }[fault]
+    views = [spoil(first), spoil(second)]
+    assert SVM2KCV().fit(views, y).score(views, truth) > 0.9
+
+
+def test_a_named_scaling_is_obeyed_and_a_useless_result_warns(cancer):
+    first, second, y, truth = cancer
+    number = np.random.default_rng(1).permutation(len(y))
+    views = [np.c_[first, number], np.c_[second, number]]
+    with pytest.warns(UserWarning, match="no better than always predicting the largest class"):
+        model = SVM2KCV(scaling=None).fit(views, y)
+    assert model.scaling_ == ("none", "none")
+    assert model.score(views, truth) < 0.7
+    assert model.set_params(scaling=("log", "auto")).fit(views, y).scaling_[0] == "log"
+    assert model.score(views, truth) > 0.9
+
+
+@pytest.mark.parametrize("name", ["standard", "range", "uniform", "log"])
+def test_typical_rows_end_a_squared_distance_of_two_apart_despite_an_outlier(blobs, name):
+    view = blobs()[0][0]
+    view[0] = 1e10
+    distances = pairwise_distances(
+        fit_scaling(name, view, "").transform(view), metric="sqeuclidean"
+    )
+    assert np.median(distances[np.triu_indices(len(view), 1)]) == pytest.approx(2, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", SCALING_NAMES)
+def test_sparse_and_dense_tables_are_scaled_alike_and_stay_sparse(name):
+    rng = np.random.default_rng(0)
+    table = np.c_[rng.poisson(0.1, (90, 40)), 1.7e9 + rng.uniform(0, 60, 90)]
+    dense, thin = (fit_scaling(name, X, "").transform(X) for X in (table, sparse.csr_array(table)))
+    assert thin.nnz <= np.count_nonzero(table)
+    np.testing.assert_allclose(thin.toarray(), dense, atol=1e-9)
