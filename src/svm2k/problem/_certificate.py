@@ -113,7 +113,9 @@ def certificate_at(
     shortfall = 1 - problem.y * scores[:, problem.labeled]
     xi = np.maximum(shortfall, 0) * (problem.C > 0)
     bound, tube = problem.beta_bound, tube_radius(problem)
-    if problem.n_views == 2:
+    if problem.n_views == 1:
+        d = np.zeros(bound.shape)
+    elif problem.n_views == 2:
         d = (scores[0] - scores[1])[problem.agreeing]
     else:
         d = scores[:, problem.agreeing]

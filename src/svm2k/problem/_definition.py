@@ -21,7 +21,8 @@ class Problem:
     """The primal :eq:`eq-primal` and its dual :eq:`eq-dual`, on one set of training rows.
 
     Build one with :meth:`from_grams` or :meth:`from_features`. With more than two views it is
-    :eq:`eq-many-primal` and :eq:`eq-many-dual`, which :class:`svm2k.SVM2K` poses.
+    :eq:`eq-many-primal` and :eq:`eq-many-dual`, which :class:`svm2k.SVM2K` poses. With one view
+    there is nothing to agree with, and it is the ordinary SVM.
 
     Attributes
     ----------
@@ -138,6 +139,8 @@ class Problem:
         # The factors on C_eta, in beta's shape. Two views have beta_2 = -beta_1, and so one
         # multiplier for each row. A row with a single view has nothing to agree with.
         weights, n_agreeing = self.agreement_weights, len(self.agreeing)
+        if self.n_views == 1:
+            return np.broadcast_to(0.0, (1, n_agreeing))
         if weights is None:
             shape = (n_agreeing,) if self.n_views == 2 else (self.n_views, n_agreeing)
             return np.broadcast_to(1.0, shape)
@@ -147,7 +150,7 @@ class Problem:
 
     @cached_property
     def beta_bound(self) -> np.ndarray:
-        if self.agreement_weights is None:  # takes no memory
+        if self.agreement_weights is None and self.n_views > 1:  # takes no memory
             return np.broadcast_to(float(self.C_eta), self.beta_weights.shape)
         return self.C_eta * self.beta_weights
 

@@ -5,7 +5,7 @@ import numpy as np
 from svm2k._utils.compiled import compiled
 from svm2k._views.grams import DenseGram, read_only, tiles
 from svm2k.problem import Problem
-from svm2k.solvers._variables import SIGNS, n_betas
+from svm2k.solvers._variables import SIGNS, group_edges, n_betas
 
 CACHE_ROWS = 4096  # 1.6 GB at 50,000 variables
 
@@ -15,9 +15,9 @@ class Hessian:
 
     def __init__(self, problem: Problem) -> None:
         self.grams, self.workspace = problem.grams, problem.workspace
-        sizes = len(problem.y), len(problem.y), n_betas(problem)
-        self.rows = np.concatenate([problem.labeled, problem.labeled, problem.agreeing[: sizes[2]]])
-        self.signs = np.repeat(SIGNS, sizes, axis=1)
+        alpha_rows = np.tile(problem.labeled, problem.n_views)
+        self.rows = np.concatenate([alpha_rows, problem.agreeing[: n_betas(problem)]])
+        self.signs = np.repeat(SIGNS, np.diff(group_edges(problem)), axis=1)
 
     def among(self, variables: np.ndarray) -> np.ndarray:
         """The principal block of some variables, which must be in ascending order."""
@@ -31,10 +31,11 @@ class Hessian:
 
     def _block(self, variables: np.ndarray) -> np.ndarray:
         Q = np.empty((len(variables), len(variables)))
-        first, second = self.grams
-        if isinstance(first, DenseGram) and isinstance(second, DenseGram):
-            matrices = read_only(first.matrix), read_only(second.matrix)
-            _gather(*matrices, self.rows[variables], self.signs.take(variables, axis=1), Q)
+        matrices = [read_only(gram.matrix) for gram in self.grams if isinstance(gram, DenseGram)]
+        if len(matrices) == len(self.grams):
+            # With one view the second row of signs is zero, so the second matrix adds nothing.
+            signs = self.signs.take(variables, axis=1)
+            _gather(matrices[0], matrices[-1], self.rows[variables], signs, Q)
             return Q
         for rows in tiles(len(variables)):
             for columns in tiles(rows.stop):
@@ -43,7 +44,10 @@ class Hessian:
         return Q
 
     def tile(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        first, second = (gram.block(self.rows[left], self.rows[right]) for gram in self.grams)
+        blocks = [gram.block(self.rows[left], self.rows[right]) for gram in self.grams]
+        if len(blocks) == 1:
+            return blocks[0]
+        first, second = blocks
         _combine(first, second, self.signs.take(left, axis=1), self.signs.take(right, axis=1))
         return first
 

@@ -24,6 +24,7 @@ from svm2k.solvers._stopping import Progress, has_converged, warn_unless_converg
 from svm2k.solvers._variables import (
     ROUNDING,
     alpha_box,
+    group_edges,
     into_feasible_set,
     multipliers,
     n_betas,
@@ -58,7 +59,7 @@ def solve_smo(
     Parameters
     ----------
     problem : Problem
-        The problem to solve. It must have two views, or no agreement between them.
+        The problem to solve. With more than two views it must not ask them to agree.
     tol : float
         The relative duality gap at which to stop.
     max_iter : int, optional
@@ -66,7 +67,7 @@ def solve_smo(
         At the limit the solver warns.
     start : Solution, optional
         A solution of a similar problem with as many labeled and agreement rows, to start from.
-        Only two views use it.
+        It is ignored with more than two views.
     callback : callable, optional
         Called now and then with the number of moves and an estimate of the gap.
 
@@ -80,7 +81,8 @@ def solve_smo(
     if problem.n_views > 2:
         return _solve_in_pairs(problem, tol=tol, max_iter=max_iter, callback=callback)
     tol = positive("tol", tol)
-    size = 2 * len(problem.y) + n_betas(problem)
+    edges = group_edges(problem)
+    size = int(edges[-1])
     limit = _BASE_MOVES + _MOVES_PER_VARIABLE * size
     if max_iter is not None:
         limit = positive_integer("max_iter", max_iter)
@@ -88,7 +90,6 @@ def solve_smo(
 
     run = _Run(Hessian(problem), max(tol, ROUNDING), limit, callback)
     state = _initial_state(problem, start)
-    edges = np.array([0, len(problem.y), 2 * len(problem.y), size])
 
     def improve(unbiased: np.ndarray) -> None:
         state[GRADIENT] = _gradient(problem, unbiased)
@@ -97,7 +98,7 @@ def solve_smo(
     best, stalls = None, 0
     with np.errstate(all="ignore"):  # overflow shows in the certificate, which explains it
         if start is None:  # zero is not worth a certificate
-            improve(np.zeros((2, problem.n_rows)))
+            improve(np.zeros((problem.n_views, problem.n_rows)))
         while True:
             alpha, beta = multipliers(problem, state[X])
             unbiased = unbiased_scores(problem, alpha, beta)
@@ -151,17 +152,21 @@ def check_smo_memory(n_rows: int, n_variables: int) -> None:
 
 
 def _initial_state(problem: Problem, start: Solution | None) -> np.ndarray:
-    n_alphas = 2 * len(problem.y)
+    n_alphas = problem.C.size
     state = np.zeros((moves.N_STATE_ROWS, n_alphas + n_betas(problem)))
     state[LOWER, :n_alphas], state[UPPER, :n_alphas] = alpha_box(problem)
-    bound = problem.beta_bound[: n_betas(problem)]
-    state[LOWER, n_alphas:], state[UPPER, n_alphas:] = -bound, bound
-    state[TUBE, n_alphas:] = problem.epsilon
+    if problem.is_coupled:
+        state[LOWER, n_alphas:], state[UPPER, n_alphas:] = -problem.beta_bound, problem.beta_bound
+        state[TUBE, n_alphas:] = problem.epsilon
     if start is not None:
-        if start.alpha.shape != problem.C.shape or len(start.beta) != len(problem.agreeing):
+        if len(start.alpha) != problem.n_views:
             raise ValueError(
-                f"`start` has {start.alpha.shape[1]} labeled and {len(start.beta)} agreement "
-                f"rows, but the problem has {len(problem.y)} and {len(problem.agreeing)}."
+                f"`start` has {len(start.alpha)} view(s), but the problem has {problem.n_views}."
+            )
+        if start.alpha.shape != problem.C.shape or start.beta.shape != problem.beta_bound.shape:
+            raise ValueError(
+                f"`start` has {start.alpha.shape[1]} labeled and {start.beta.shape[-1]} "
+                f"agreement rows, but the problem has {len(problem.y)} and {len(problem.agreeing)}."
             )
         state[X] = _feasible_start(problem, start)
     moves.refresh_offsets(state)
@@ -176,12 +181,15 @@ def _feasible_start(problem: Problem, start: Solution) -> np.ndarray:
     if old_C_eta > 0 and np.count_nonzero(np.abs(unweighted) == old_C_eta) > 1:
         beta = unweighted / old_C_eta * problem.beta_bound
     alpha, beta = into_feasible_set(problem, start.alpha, beta)
-    return np.concatenate([(problem.y * alpha).ravel(), beta[: n_betas(problem)]])
+    return np.concatenate([(problem.y * alpha).ravel(), beta.ravel()[: n_betas(problem)]])
 
 
 def _gradient(problem: Problem, unbiased: np.ndarray) -> np.ndarray:
-    disagreement = (unbiased[0] - unbiased[1])[problem.agreeing[: n_betas(problem)]]
-    return np.concatenate([(unbiased[:, problem.labeled] - problem.y).ravel(), disagreement])
+    residuals = (unbiased[:, problem.labeled] - problem.y).ravel()
+    if not problem.is_coupled:
+        return residuals
+    disagreement = (unbiased[0] - unbiased[1])[problem.agreeing]
+    return np.concatenate([residuals, disagreement])
 
 
 @dataclass

@@ -1,7 +1,8 @@
 """The dual's variables as one vector x = (Y alpha_1, ..., Y alpha_K, beta), and their limits.
 
 With two views the dual minimizes x'Qx / 2 - y'x_1 - y'x_2 + epsilon |x_3|_1 over a box, subject
-to sum(x_1) = -sum(x_3) = -sum(x_2). The three parts of x are called groups.
+to sum(x_1) = -sum(x_3) = -sum(x_2). The three parts of x are called groups. With one view the
+last two groups are empty.
 """
 
 import numpy as np
@@ -16,6 +17,11 @@ SIGNS = np.array([[1.0, 0.0, 1.0], [0.0, 1.0, -1.0]])
 def n_betas(problem: Problem) -> int:
     """Where nothing couples the views every beta is zero, and none is a variable."""
     return problem.beta_bound.size if problem.is_coupled else 0
+
+
+def group_edges(problem: Problem) -> np.ndarray:
+    """Where each of the three groups begins in x, and where the last one ends."""
+    return np.array([0, len(problem.y), problem.C.size, problem.C.size + n_betas(problem)])
 
 
 def split(problem: Problem, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
