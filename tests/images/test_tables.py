@@ -107,3 +107,22 @@ def test_bundled_data_stays_under_16_megabytes():
 def test_an_unknown_class_lists_the_valid_ones(name):
     with pytest.raises(ValueError, match="airplanes, faces, motorbikes"):
         load_task(name)
+
+
+def test_either_side_of_a_task_may_be_a_table_whose_recipe_the_other_follows():
+    expected = load_task("faces", "keypoints").fingerprint
+    faces, background = (load_bundled(name, "keypoints") for name in ("faces", "background"))
+    assert load_task(faces).fingerprint == expected
+    assert load_task("faces", background=background).fingerprint == expected
+    assert load_task(faces, background=background).fingerprint == expected
+    with pytest.raises(ValueError, match="different recipes"):
+        load_task(faces, "halves")
+
+
+def test_any_other_bundled_class_can_be_the_background():
+    task = load_task("faces", "Keypoints", background="Motorbikes")
+    assert set(np.take(task.checksums, np.flatnonzero(task.y < 0))) == set(
+        load_bundled("motorbikes", "keypoints").checksums
+    )
+    with pytest.raises(ValueError, match="Unknown class 'sky'"):
+        load_task("faces", "keypoints", background="sky")

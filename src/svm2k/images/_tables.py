@@ -272,12 +272,12 @@ def make_task(objects: FeatureTable, background: FeatureTable) -> Task:
 
 
 def bundled_folder(features: str) -> Path:
-    if features not in BUNDLED:
+    if str(features).lower() not in BUNDLED:
         raise ValueError(
             f"Only the features {' and '.join(BUNDLED)} come with svm2k; {features!r} needs a "
             "folder of images."
         )
-    return BUNDLED[features]
+    return BUNDLED[features.lower()]
 
 
 def bundled_names() -> tuple[str, ...]:
@@ -290,14 +290,55 @@ def load_bundled(name: str, features: str = "halves") -> FeatureTable:
 
     ``features`` is the recipe, ``"halves"`` or ``"keypoints"``.
     """
-    if str(name).lower() not in bundled_names():
-        raise ValueError(f"Unknown class {name!r}. Valid classes: {', '.join(bundled_names())}.")
+    _check_class(name, bundled_names())
     return FeatureTable.load(bundled_folder(features) / f"{name.lower()}.npz")
 
 
-def load_task(name: str, features: str = "halves") -> Task:
-    """Load ``"airplanes"``, ``"faces"`` or ``"motorbikes"`` against the background."""
-    valid = [bundled for bundled in bundled_names() if bundled != "background"]
+def load_task(
+    name: str | FeatureTable,
+    features: str | None = None,
+    *,
+    background: str | FeatureTable = "background",
+) -> Task:
+    """Load one class against the background, each from a bundled table or from your own.
+
+    Parameters
+    ----------
+    name : str or FeatureTable
+        ``"airplanes"``, ``"faces"`` or ``"motorbikes"``, in any letter case; or a table.
+    features : str, optional
+        The recipe of the bundled tables, ``"halves"`` or ``"keypoints"``. By default it is the
+        recipe of the table that is given, and ``"halves"`` if none is.
+    background : str or FeatureTable
+        The negative class, given in the same way.
+
+    Returns
+    -------
+    Task
+        The two tables, joined by :func:`make_task`.
+    """
+    if features is None:
+        features = _recipe_of(name) or _recipe_of(background) or "halves"
+    classes = list(bundled_names())
+    if not isinstance(background, FeatureTable):
+        background = load_bundled(background, features)
+        classes.remove(background.name)
+    if not isinstance(name, FeatureTable):
+        _check_class(name, classes)
+        name = load_bundled(name, features)
+    return make_task(name, background)
+
+
+def _recipe_of(source: str | FeatureTable) -> str | None:
+    """Name the recipe that computed a table, if it is one that comes with svm2k."""
+    if not isinstance(source, FeatureTable):
+        return None
+    # Imported here, because the recipes import scikit-image, which bundled tables do not need.
+    from svm2k.images._recipes import recipe_name
+
+    return recipe_name(source.recipe)
+
+
+def _check_class(name: str, valid: Sequence[str]) -> None:
     if str(name).lower() not in valid:
         raise ValueError(f"Unknown class {name!r}. Valid classes: {', '.join(valid)}.")
-    return make_task(load_bundled(name, features), load_bundled("background", features))
