@@ -63,7 +63,7 @@ def test_another_recipe_misses_the_cache(tmp_path, write_images, described, monk
 def test_damaged_cache_entries_are_computed_again(tmp_path, write_images, described):
     paths = write_images(tmp_path / "a", "brick", 3)
     extract_table(tmp_path / "a")
-    for entry, length in zip((tmp_path / "cache").rglob("*.npz"), (0, 3, 200), strict=True):
+    for entry, length in zip((tmp_path / "cache").glob("features/*/*"), (0, 3, 200), strict=True):
         entry.write_bytes(entry.read_bytes()[:length])
     table = extract_table(tmp_path / "a")
     assert len(described) == 6

@@ -3,18 +3,16 @@
 import hashlib
 import io
 import os
-import warnings
-import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
-from svm2k._utils.files import atomic_write
+from svm2k._utils.cache import DiskCache
 from svm2k._utils.parallel import run_all
 from svm2k._utils.progress import bar
 from svm2k._utils.provenance import code_fingerprint, versions
@@ -34,18 +32,36 @@ class Description:
     sharpness: NDArray
     contrast: NDArray
 
+    def to_bytes(self) -> bytes:
+        content = io.BytesIO()
+        np.savez(content, self.size, self.sharpness, self.contrast, *self.views)
+        return content.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+            size, sharpness, contrast, *views = arrays.values()
+        return cls(views, size, sharpness, contrast)
+
 
 @dataclass
-class Described:
+class DescribedFiles:
     """Each file's checksum, each checksum's description, and why other files have none."""
 
     checksums: dict[Path, str] = field(default_factory=dict)
     by_checksum: dict[str, Description] = field(default_factory=dict)
-    errors: dict[Path | str, str] = field(default_factory=dict)
+    read_errors: dict[Path, str] = field(default_factory=dict)
+    content_errors: dict[str, str] = field(default_factory=dict)  # by checksum
 
     def faults(self, paths: Sequence[Path]) -> list[str]:
-        reasons = ((path, self.errors.get(self.checksums.get(path, path))) for path in paths)
-        return [f"{path}: {reason}" for path, reason in reasons if reason]
+        """One line for each of these files that has no description, with the reason."""
+        lines = []
+        for path in paths:
+            if path in self.read_errors:
+                lines.append(f"{path}: {self.read_errors[path]}")
+            elif self.checksums[path] in self.content_errors:
+                lines.append(f"{path}: {self.content_errors[self.checksums[path]]}")
+        return lines
 
     def rows(self, paths: Sequence[Path]) -> list[Description]:
         return [self.by_checksum[self.checksums[path]] for path in paths]
@@ -53,24 +69,29 @@ class Described:
 
 def describe_files(
     paths: Sequence[Path], recipe: Recipe, cache: str | os.PathLike[str] | None, progress: bool
-) -> Described:
-    """Describe the files on the workers that are in force. A bad file fails alone."""
-    described, store = Described(), _Store(recipe, cache)
+) -> DescribedFiles:
+    """Describe the files, on the workers of the enclosing `workers` block.
+
+    A file that cannot be described is recorded with its error, and does not stop the others.
+    """
+    described = DescribedFiles()
+    store = _open_cache(recipe, cache)
     missing: dict[str, Path] = {}
     for path in paths:
         try:
-            checksum = described.checksums[path] = file_checksum(path)
+            checksum = file_checksum(path)
         except OSError as error:
-            described.errors[path] = error.strerror or str(error)
+            described.read_errors[path] = error.strerror or str(error)
             continue
-        if description := described.by_checksum.get(checksum) or store.recall(checksum):
-            described.by_checksum[checksum] = description
+        described.checksums[path] = checksum
+        if store and (entry := store.get(checksum)):
+            described.by_checksum[checksum] = Description.from_bytes(entry)
         else:
             missing[checksum] = path
     if not missing:
         return described
 
-    def calls() -> Iterator[tuple[str, tuple[Any, ...]]]:
+    def calls() -> Iterator[tuple[str, tuple[bytes, str, Recipe]]]:
         # Workers get the bytes, since they may be on a machine that lacks the files.
         for checksum, path in missing.items():
             yield checksum, (path.read_bytes(), checksum, recipe)
@@ -80,9 +101,10 @@ def describe_files(
         for outcome in run_all(_describe, calls(), _IMAGES_AT_A_TIME):
             if outcome.error is None:
                 described.by_checksum[outcome.key] = outcome.value
-                store.keep(outcome.key, outcome.value)
+                if store:
+                    store.put(outcome.key, outcome.value.to_bytes())
             else:
-                described.errors[outcome.key] = outcome.error
+                described.content_errors[outcome.key] = outcome.error
             counter.update()
     return described
 
@@ -98,42 +120,23 @@ def _describe(content: bytes, checksum: str, recipe: Recipe) -> Description:
     if hashlib.sha256(content).hexdigest() != checksum:
         raise ValueError("changed while it was being read")
     grey = read_grey(content)
-    accidents = grey.shape, features.sharpness(grey), np.ptp(grey)
-    return Description(recipe.views(content, grey), *map(np.asarray, accidents))
+    return Description(
+        views=recipe.views(content, grey),
+        size=np.asarray(grey.shape),
+        sharpness=np.asarray(features.sharpness(grey)),
+        contrast=np.asarray(np.ptp(grey)),
+    )
 
 
-class _Store:
-    """The cache's folder for one recipe."""
+def _open_cache(recipe: Recipe, folder: str | os.PathLike[str] | None) -> DiskCache | None:
+    """The cache of a recipe's descriptions, or None if they must not be cached.
 
-    def __init__(self, recipe: Recipe, cache: str | os.PathLike[str] | None) -> None:
-        root = Path(cache or os.environ.get("SVM2K_CACHE") or platformdirs.user_cache_dir("svm2k"))
-        libraries = [versions()[name] for name in ("numpy", "scipy", "scikit-image", "pillow")]
-        key = repr([recipe.fingerprint, code_fingerprint("images/*.py"), libraries])
-        self._folder = root / "features" / hashlib.sha256(key.encode()).hexdigest()[:16]
-        # A user's function can depend on anything, such as a file of weights, so no key could
-        # tell that its values still hold.
-        self._is_used = self._writable = recipe.is_ours
-
-    def recall(self, checksum: str) -> Description | None:
-        if not self._is_used:
-            return None
-        try:
-            with self._entry(checksum).open("rb") as stream, np.load(stream) as entry:
-                size, sharpness, contrast, *views = entry.values()
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
-            return None
-        return Description(views, size, sharpness, contrast)
-
-    def keep(self, checksum: str, row: Description) -> None:
-        if not self._writable:
-            return
-        content = io.BytesIO()
-        np.savez(content, row.size, row.sharpness, row.contrast, *row.views)
-        try:
-            atomic_write(self._entry(checksum), content.getvalue())
-        except OSError as error:
-            self._writable = False
-            warnings.warn(f"features are not being cached: {error}", stacklevel=2)
-
-    def _entry(self, checksum: str) -> Path:
-        return self._folder / checksum[:2] / f"{checksum}.npz"
+    A user's function can depend on anything, such as a file of weights, so no key could tell
+    that its values still hold.
+    """
+    if not recipe.is_built_in:
+        return None
+    root = folder or os.environ.get("SVM2K_CACHE") or platformdirs.user_cache_dir("svm2k")
+    libraries = [versions()[name] for name in ("numpy", "scipy", "scikit-image", "pillow")]
+    depends_on = [recipe.fingerprint, code_fingerprint("images/*.py"), libraries]
+    return DiskCache(Path(root, "features"), depends_on=depends_on, what="features")

@@ -35,14 +35,14 @@ class Recipe:
     run: str = field(default="", compare=False)
 
     @property
-    def is_ours(self) -> bool:
+    def is_built_in(self) -> bool:
         return isinstance(self.features, str) and self.features in OURS
 
     def views(self, content: bytes, grey: NDArray) -> list[NDArray]:
         """Describe the image file with these bytes, whose grey levels are `grey`."""
         if callable(self.features):
             function = self.features
-        elif self.is_ours:
+        elif self.is_built_in:
             return list(OURS[self.features].describe(grey))
         else:
             function = load_function(self.features, self.folder, self.run)[0]
