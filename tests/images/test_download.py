@@ -63,7 +63,7 @@ def server(archive):
 def _miniature(monkeypatch, tmp_path, archive, server):
     monkeypatch.setattr(download, "CALTECH101_URL", f"{server}/good")
     monkeypatch.setattr(download, "CALTECH101_MD5", hashlib.md5(archive).hexdigest())
-    monkeypatch.setattr(download, "RETRY_AFTER", (0, 0))
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.chdir(tmp_path)
 
@@ -93,10 +93,10 @@ def test_a_bad_transfer_keeps_nothing_and_gives_the_manual_route(
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_broken_download_is_tried_again(tmp_path, server, capsys):
+def test_a_broken_download_is_tried_again(tmp_path, server):
+    """The server's first two replies are a broken transfer and an error page."""
     assert main(["download", "--quiet", "--from", f"{server}/flaky"]) == 0
     assert contents(tmp_path / "caltech101") == FILES
-    assert capsys.readouterr().err.count("trying again") == 2
 
 
 def test_the_manual_route_works_and_keeps_the_users_copy(tmp_path, archive):

@@ -1,13 +1,9 @@
 """Fetching Caltech 101 and unpacking it into a folder of class folders."""
 
+import logging
 import os
-import shutil
-import tarfile
 import tempfile
-import time
-import warnings
-import zipfile
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import pooch
 
@@ -19,80 +15,74 @@ CALTECH101_CREDIT = (
     "Caltech 101, by F.-F. Li, M. Andreeto, M. Ranzato and P. Perona "
     "(CaltechDATA, doi:10.22002/D1.20086; listed as CC BY 4.0)"
 )
-RETRY_AFTER = (1, 5)  # seconds
+_ARCHIVE = "caltech-101.zip"
 _INNER_ARCHIVE = "caltech-101/101_ObjectCategories.tar.gz"
+_CLASSES_FOLDER = "101_ObjectCategories"
+_RETRIES = 2
 
 
 def download_caltech101(folder: Path, source: str = CALTECH101_URL, progress: bool = False) -> None:
     """Create `folder` with one subfolder for each class of Caltech 101.
 
     `source` is the address of ``caltech-101.zip``, or the path of a copy. The folder appears
-    whole or not at all, and nothing that fails the checksum is kept.
+    whole or not at all, and nothing that fails the checksum is unpacked or kept.
     """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FileExistsError(f"{folder} exists already; use it as it is, or name another folder")
     folder = Path(os.path.abspath(folder))
     folder.parent.mkdir(parents=True, exist_ok=True)
+    pooch.get_logger().setLevel(logging.INFO if progress else logging.WARNING)
     with tempfile.TemporaryDirectory(prefix=".svm2k-download-", dir=folder.parent) as scratch:
         try:
-            archive = _fetch(source, Path(scratch), progress)
+            archive = _fetch(source, scratch, progress)
         except (OSError, ValueError) as error:
             raise ValueError(
                 f"could not get Caltech 101 from {source}: {error}\n"
                 f"To do it by hand, download {CALTECH101_URL} (137 MB, MD5 {CALTECH101_MD5}) "
-                "in a browser, then run: svm2k download --from caltech-101.zip"
+                f"in a browser, then run: svm2k download --from {_ARCHIVE}"
             ) from error
-        unpacked = Path(scratch, "classes")
-        _unpack(archive, unpacked)
+        classes = _unpack(archive, scratch)
         if folder.exists():
             folder.rmdir()
-        unpacked.rename(folder)
+        classes.rename(folder)
 
 
-def _fetch(source: str, scratch: Path, progress: bool) -> Path:
+def _fetch(source: str, scratch: str, progress: bool) -> str:
+    """Return the path of a checked archive, downloading it unless `source` is a local copy."""
     if not source.startswith(("http://", "https://")):
-        return _checked(Path(source))
-    archive = scratch / "caltech-101.zip"
+        _check_archive(source)
+        return source
     download = pooch.HTTPDownloader(progressbar=progress and is_watched(), chunk_size=1 << 16)
 
-    def attempt() -> Path:
-        download(source, str(archive), None)
-        return _checked(archive)
+    # The checksum is tested here and not by pooch, whose message cannot tell an error page from
+    # a damaged archive. pooch tries again after either.
+    def download_and_check(url: str, path: str, fetcher: pooch.Pooch) -> None:
+        download(url, path, fetcher)
+        _check_archive(path)
 
-    for seconds in RETRY_AFTER:
-        try:
-            return attempt()
-        except (OSError, ValueError) as error:
-            warnings.warn(f"the download failed ({error}); trying again", stacklevel=3)
-            time.sleep(seconds)
-    return attempt()
-
-
-def _checked(archive: Path) -> Path:
-    checksum = pooch.file_hash(str(archive), alg="md5")
-    if checksum == CALTECH101_MD5:
-        return archive
-    with archive.open("rb") as stream:
-        is_web_page = stream.read(256).lstrip().startswith(b"<")
-    raise ValueError(
-        "it is a web page, not the archive"
-        if is_web_page
-        else f"the file is incomplete or altered (its MD5 checksum is {checksum})"
+    fetcher = pooch.Pooch(
+        scratch, "", registry={_ARCHIVE: None}, urls={_ARCHIVE: source}, retry_if_failed=_RETRIES
     )
+    return fetcher.fetch(_ARCHIVE, downloader=download_and_check)
 
 
-def _unpack(archive: Path, target: Path) -> None:
-    """Copy out the members named ``101_ObjectCategories/CLASS/FILE``, and nothing else."""
-    with (
-        zipfile.ZipFile(archive) as outer,
-        outer.open(_INNER_ARCHIVE) as stream,
-        tarfile.open(fileobj=stream, mode="r|gz") as inner,
-    ):
-        for member in inner:
-            parts = PurePosixPath(member.name).parts
-            wanted = len(parts) == 3 and not any(part.startswith(".") for part in parts)
-            if wanted and member.isfile() and (content := inner.extractfile(member)):
-                path = target.joinpath(*parts[1:])
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with path.open("wb") as copy:
-                    shutil.copyfileobj(content, copy)
+def _check_archive(path: str) -> None:
+    checksum = pooch.file_hash(path, alg="md5")
+    if checksum == CALTECH101_MD5:
+        return
+    with open(path, "rb") as stream:
+        if stream.read(256).lstrip().startswith(b"<"):
+            raise ValueError("it is a web page, not the archive")
+    raise ValueError(f"the file is incomplete or altered (its MD5 checksum is {checksum})")
+
+
+def _unpack(archive: str, scratch: str) -> Path:
+    """Unpack the tar file that the zip file holds, and return its folder of class folders."""
+    unzip = pooch.Unzip(members=[_INNER_ARCHIVE], extract_dir=scratch)
+    (inner_archive,) = unzip(archive, "download", None)
+    untar = pooch.Untar(extract_dir=scratch)
+    untar(inner_archive, "download", None)
+    classes = Path(scratch, _CLASSES_FOLDER)
+    for resource_fork in classes.rglob("._*"):  # macOS adds these when it packs an archive
+        resource_fork.unlink()
+    return classes
