@@ -49,7 +49,7 @@ test: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
 		--nbval --nbval-current-env --doctest-modules --ignore book/benchmarks src tests book
 
