@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svm2k.problem._certificate import tube_radius, unbiased_scores
+from svm2k.problem._certificate import beta_epsilon, unbiased_scores
 from svm2k.problem._definition import Problem
 
 Interval = tuple[float, float]
@@ -27,7 +27,9 @@ def bias_intervals(
 
 def recover_biases(problem: Problem, alpha: np.ndarray, beta: np.ndarray) -> np.ndarray:
     """Optimal biases for optimal multipliers, whether or not any of them is free."""
-    return biases_at(problem, alpha, beta, unbiased_scores(problem, alpha, beta), _AT_BOUND)[0]
+    unbiased = unbiased_scores(problem, alpha, beta)
+    biases, _ = biases_at(problem, alpha, beta, unbiased, _AT_BOUND)
+    return biases
 
 
 def biases_at(
@@ -36,8 +38,9 @@ def biases_at(
     """Central biases, and for each whether it can move by more than `at_bound` and stay optimal."""
     if problem.n_views == 2:
         intervals = _intervals(problem, alpha, beta, unbiased, at_bound)
-        can_move = sum(high - low > at_bound for low, high in intervals) >= 2
-        return np.array(central_biases(*intervals)), np.full(2, can_move)
+        # Any two of b_1, b_2 and b_1 - b_2 determine the third, so two intervals must be wide.
+        n_wide = sum(high - low > at_bound for low, high in intervals)
+        return np.array(central_biases(*intervals)), np.full(2, n_wide >= 2)
 
     # Eliminating each row's consensus leaves limits b_k - b_l <= limit[k, l]. Shortest paths
     # (Bellman-Ford) then give the least and the greatest solution, and their mean is one too.
@@ -46,65 +49,88 @@ def biases_at(
     limit = np.array([(upper - least).min(axis=1, initial=np.inf) for upper in greatest])
     np.fill_diagonal(limit, 0)
     for _ in range(problem.n_views - 1):
-        low, high = (low[:, None] - limit).max(axis=0), (high + limit).min(axis=1)
-    middles = [_middle(ends, ends) for ends in zip(low, high, strict=True)]
+        low = (low[:, None] - limit).max(axis=0)
+        high = (high + limit).min(axis=1)
+    middles = [_middle(interval) for interval in zip(low, high, strict=True)]
     return np.array(middles), high - low > at_bound
+
+
+def central_biases(first: Interval, second: Interval, difference: Interval) -> tuple[float, float]:
+    """A central point of the polygon that the intervals for b_1, b_2 and b_1 - b_2 cut out."""
+    first, second, difference = _uncrossed(first), _uncrossed(second), _uncrossed(difference)
+    possible_differences = first[0] - second[1], first[1] - second[0]
+    delta = _middle(_intersection(difference, possible_differences))
+    b1 = _middle(_intersection(first, (second[0] + delta, second[1] + delta)))
+    return b1, b1 - delta
 
 
 def _intervals(
     problem: Problem, alpha: np.ndarray, beta: np.ndarray, unbiased: np.ndarray, at_bound: float
 ) -> tuple[Interval, Interval, Interval]:
-    low, high = (ends.tolist() for ends in _margin_limits(problem, alpha, unbiased, at_bound))
-    closing_shift = (unbiased[1] - unbiased[0])[problem.agreeing]
-    least, greatest = _agreement_limits(problem, beta, closing_shift, at_bound)
+    low, high = _margin_limits(problem, alpha, unbiased, at_bound)
+    first, second = zip(low.tolist(), high.tolist(), strict=True)
+    agreeing_at = (unbiased[1] - unbiased[0])[problem.agreeing]
+    least, greatest = _agreement_limits(problem, beta, agreeing_at, at_bound)
     difference = float(least.max(initial=-np.inf)), float(greatest.min(initial=np.inf))
-    return (low[0], high[0]), (low[1], high[1]), difference
+    return first, second, difference
 
 
 def _margin_limits(
     problem: Problem, alpha: np.ndarray, unbiased: np.ndarray, at_bound: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The least and the greatest bias that each view's own labeled rows allow."""
-    targets, is_positive = problem.y - unbiased[:, problem.labeled], problem.y > 0
-    below_C, above_zero = alpha < problem.C * (1 - at_bound), alpha > problem.C * at_bound
-    low = np.where(np.where(is_positive, below_C, above_zero), targets, -np.inf).max(axis=1)
-    high = np.where(np.where(is_positive, above_zero, below_C), targets, np.inf).min(axis=1)
-    constants = problem.constant_scores
-    learns = np.isnan(constants)
-    return np.where(learns, low, constants), np.where(learns, high, constants)
+    """The least and the greatest bias that each view's own labeled rows allow.
+
+    A row with alpha < C must have y f >= 1, and a row with alpha > 0 must have y f <= 1.
+    """
+    on_margin_at = problem.y - unbiased[:, problem.labeled]  # the bias that gives y f = 1
+    below_C = alpha < problem.C * (1 - at_bound)
+    above_zero = alpha > problem.C * at_bound
+    is_positive = problem.y > 0
+    limits_from_below = np.where(is_positive, below_C, above_zero)
+    limits_from_above = np.where(is_positive, above_zero, below_C)
+    low = np.where(limits_from_below, on_margin_at, -np.inf).max(axis=1)
+    high = np.where(limits_from_above, on_margin_at, np.inf).min(axis=1)
+    is_constant, constants = problem.is_constant, problem.constant_scores
+    return np.where(is_constant, constants, low), np.where(is_constant, constants, high)
 
 
 def _agreement_limits(
-    problem: Problem, beta: np.ndarray, closing_shift: np.ndarray, at_bound: float
+    problem: Problem, beta: np.ndarray, agreeing_at: np.ndarray, at_bound: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The limits that each beta sets on b_1 - b_2 or, with more than two views, on b_k - t_j.
 
-    `closing_shift` is the value of that difference at which the row's disagreement is zero.
+    `agreeing_at` is the value of that difference at which the row's disagreement is zero. There
+    may be millions of rows, so its memory is reused for the result.
     """
-    near, tube = problem.beta_bound * at_bound, tube_radius(problem)
-    least, greatest = closing_shift - tube, np.add(closing_shift, tube, out=closing_shift)
-    if tube > 0:
-        least[beta < -near] += 2 * tube
-        greatest[beta > near] -= 2 * tube
-    almost_bound = np.subtract(problem.beta_bound, near, out=near)
+    epsilon = beta_epsilon(problem)
+    tolerance = problem.beta_bound * at_bound
+    least = agreeing_at - epsilon
+    greatest = np.add(agreeing_at, epsilon, out=agreeing_at)
+    if epsilon > 0:
+        # A beta that is not zero holds its row on one edge of the epsilon-insensitive zone.
+        least[beta < -tolerance] += 2 * epsilon
+        greatest[beta > tolerance] -= 2 * epsilon
+    # A beta on its bound lets its row disagree without limit in one direction.
+    almost_bound = np.subtract(problem.beta_bound, tolerance, out=tolerance)
     least[beta >= almost_bound] = -np.inf
     greatest[-beta >= almost_bound] = np.inf
     return least, greatest
 
 
-def central_biases(first: Interval, second: Interval, difference: Interval) -> tuple[float, float]:
-    """A central point of the polygon that the three intervals cut out."""
-    # Crossed ends stand for a single point; leaving them crossed would double its error.
-    first, second, difference = (
-        (low, high) if low <= high else ((low + high) / 2,) * 2
-        for low, high in (first, second, difference)
-    )
-    delta = _middle(difference, (first[0] - second[1], first[1] - second[0]))
-    b1 = _middle(first, (second[0] + delta, second[1] + delta))
-    return b1, b1 - delta
+def _uncrossed(interval: Interval) -> Interval:
+    """Replace ends that have crossed by their midpoint, which halves the worst violation."""
+    low, high = interval
+    if low <= high:
+        return interval
+    middle = (low + high) / 2
+    return middle, middle
 
 
-def _middle(one: Interval, other: Interval) -> float:
-    """The middle of two intervals' intersection; its finite end if it has but one, or else 0."""
-    ends = [end for end in (max(one[0], other[0]), min(one[1], other[1])) if abs(end) < np.inf]
+def _intersection(one: Interval, other: Interval) -> Interval:
+    return max(one[0], other[0]), min(one[1], other[1])
+
+
+def _middle(interval: Interval) -> float:
+    """The midpoint of an interval, its finite end if it has only one, or else 0."""
+    ends = [end for end in interval if abs(end) < np.inf]
     return sum(ends) / len(ends) if ends else 0.0

@@ -27,8 +27,8 @@ class Certificate:
         The slacks.
     eta : ndarray
         :math:`\\eta^+ - \\eta^-`: on each agreement row, the part of :math:`f_1 - f_2` that
-        lies outside the tube. With more than two views it has a row for each view, which holds
-        that part of :math:`f_k - t`.
+        lies outside the epsilon-insensitive zone. With more than two views it has a row for each
+        view, which holds that part of :math:`f_k - t`.
     squared_norms : ndarray of shape (n_views,)
         :math:`\\|w_k\\|^2`.
     """
@@ -105,71 +105,88 @@ def unbiased_scores(problem: Problem, alpha: np.ndarray, beta: np.ndarray) -> np
 def certificate_at(
     problem: Problem, alpha: np.ndarray, beta: np.ndarray, bias: np.ndarray, unbiased: np.ndarray
 ) -> Certificate:
+    """The certificate of these multipliers and biases, given their `unbiased_scores`.
+
+    There may be millions of rows, so an array that has served its purpose is overwritten.
+    """
     g = problem.coefficients(alpha, beta)
     squared_norms = np.maximum(np.vecdot(g, unbiased), 0)
-    equality = np.abs(g.sum(axis=1)).max()
+    equality_violation = np.abs(g.sum(axis=1)).max()
+    if problem.n_views > 2:
+        equality_violation = max(equality_violation, _largest_magnitude(beta.sum(axis=0)))
     scores = np.add(unbiased, np.reshape(bias, (-1, 1)), out=g)
 
     shortfall = 1 - problem.y * scores[:, problem.labeled]
     xi = np.maximum(shortfall, 0) * (problem.C > 0)
-    bound, tube = problem.beta_bound, tube_radius(problem)
-    if problem.n_views == 1:
-        d = np.zeros(bound.shape)
-    elif problem.n_views == 2:
-        d = (scores[0] - scores[1])[problem.agreeing]
-    else:
-        d = scores[:, problem.agreeing]
-        d -= consensus(d, problem.beta_weights, tube)
-        equality = max(equality, _largest(beta.sum(axis=0)))
-    eta = d - np.clip(d, -tube, tube)
+    bound, epsilon = problem.beta_bound, beta_epsilon(problem)
+    disagreement = _disagreement(problem, scores)
+    eta = disagreement - np.clip(disagreement, -epsilon, epsilon)
     if problem.agreement_weights is not None:
         eta *= problem.beta_weights > 0
 
-    # Each row's products of a multiplier and its slack; together they make up the gap.
-    margin_products = problem.C * xi - alpha * shortfall
-    agreement_products = np.multiply(beta, d, out=d)  # in place: there may be millions of rows
-    disagreement_cost = _add(agreement_products, bound * np.abs(eta))
-    tube_cost = _add(agreement_products, tube * np.abs(beta))
+    # Complementary slackness makes each row's terms zero. Together they are the duality gap.
+    margin_terms = problem.C * xi - alpha * shortfall
+    agreement_terms = np.multiply(beta, disagreement, out=disagreement)
+    costs = bound * np.abs(eta)
+    disagreement_cost = costs.sum()
+    agreement_terms += costs
+    costs = epsilon * np.abs(beta)
+    epsilon_cost = costs.sum()
+    agreement_terms += costs
 
     primal = squared_norms.sum() / 2 + (problem.C * xi).sum() + disagreement_cost
-    dual = alpha.sum() - squared_norms.sum() / 2 - tube_cost
-    box = max(-alpha.min(), (alpha - problem.C).max(), (np.abs(beta) - bound).max(initial=0))
+    dual = alpha.sum() - squared_norms.sum() / 2 - epsilon_cost
+    beta_excess = (np.abs(beta) - bound).max(initial=0)
     kkt = {
-        "box": float(max(0, box)),
-        "equality": float(equality),
-        "complementarity": max(_largest(margin_products), _largest(agreement_products)),
+        "box": float(max(0, -alpha.min(), (alpha - problem.C).max(), beta_excess)),
+        "equality": float(equality_violation),
+        "complementarity": max(
+            _largest_magnitude(margin_terms), _largest_magnitude(agreement_terms)
+        ),
     }
     return Certificate(float(primal), float(dual), kkt, scores, xi, eta, squared_norms)
 
 
-def tube_radius(problem: Problem) -> float:
-    """What one beta's constraint forgives: epsilon between two views, half that to a consensus."""
+def beta_epsilon(problem: Problem) -> float:
+    """The half-width of the epsilon-insensitive zone in the constraint of one beta.
+
+    With more than two views a beta ties one view to the consensus. Two views that are each
+    within epsilon / 2 of the consensus are within epsilon of each other.
+    """
     return problem.epsilon if problem.n_views == 2 else problem.epsilon / 2
 
 
-def consensus(scores: np.ndarray, weights: np.ndarray, tube: float) -> np.ndarray:
-    """For each column, the middle of the t that minimize sum(weights max(0, |scores - t| - tube)).
+def _disagreement(problem: Problem, scores: np.ndarray) -> np.ndarray:
+    """f_1 - f_2 on each agreement row or, with more than two views, each view's f_k - t."""
+    if problem.n_views == 1:
+        return np.zeros(problem.beta_bound.shape)
+    if problem.n_views == 2:
+        return (scores[0] - scores[1])[problem.agreeing]
+    disagreement = scores[:, problem.agreeing]
+    disagreement -= _consensus(disagreement, problem.beta_weights, beta_epsilon(problem))
+    return disagreement
 
-    The cost differs by a constant from half the weighted distance to the points scores +- tube,
-    so t is their weighted median.
+
+def _consensus(scores: np.ndarray, weights: np.ndarray, epsilon: float) -> np.ndarray:
+    """For each column, the t that minimizes sum(weights * max(0, |scores - t| - epsilon)).
+
+    That cost differs by a constant from half the weighted distance to the points
+    scores +- epsilon, so t is their weighted median. If a whole interval is optimal, t is its
+    midpoint.
     """
-    if tube > 0:
-        scores, weights = np.vstack([scores - tube, scores + tube]), np.vstack([weights, weights])
+    if epsilon > 0:
+        scores = np.vstack([scores - epsilon, scores + epsilon])
+        weights = np.vstack([weights, weights])
     order = np.argsort(scores, axis=0)
     cumulative = np.take_along_axis(weights, order, axis=0).cumsum(axis=0)
     half, columns = cumulative[-1] / 2, np.arange(scores.shape[1])
-    low, high = (
-        scores[order[np.argmax(cumulative > half * share, axis=0), columns], columns]
-        for share in (1 - _TIE, 1 + _TIE)
-    )
-    return (low + high) / 2
+
+    def first_score_beyond(weight: np.ndarray) -> np.ndarray:
+        rank = np.argmax(cumulative > weight, axis=0)
+        return scores[order[rank, columns], columns]
+
+    return (first_score_beyond(half * (1 - _TIE)) + first_score_beyond(half * (1 + _TIE))) / 2
 
 
-def _add(total: np.ndarray, terms: np.ndarray) -> float:
-    """Add the terms to a running total, and return their sum."""
-    total += terms
-    return terms.sum()
-
-
-def _largest(values: np.ndarray) -> float:
+def _largest_magnitude(values: np.ndarray) -> float:
     return float(max(values.max(initial=0), -values.min(initial=0)))

@@ -1,8 +1,11 @@
-"""The paper's problem (1), and its extension to any number of views with holes and weights."""
+"""The paper's problem (1), and its extension to any number of views with weights.
+
+A weight of zero stands for a row that lacks a view.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +17,8 @@ from svm2k._views.grams import DenseGram, FactorGram, Gram
 from svm2k._views.validation import checked_gram
 
 AGREEMENTS = ("unlabeled", "labeled", "all")
+# For some Gram matrices: the layout of the dual's variables, and the Hessian in that layout.
+Workspace = dict[tuple[Gram, ...], tuple[bytes, np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +36,11 @@ class Problem:
     labeled, agreeing : ndarray of int
         The rows that carry the labels, and the rows on which the views are asked to agree.
     C : ndarray of shape (n_views, m_L)
-        The price of each slack in each view; 0 where a row lacks the view.
+        The penalty on each slack in each view; 0 where a row lacks the view.
     C_eta : float
-        The price of disagreement.
+        The penalty on disagreement.
     epsilon : float
-        Disagreement up to this size is free. The paper's problem has 0.
+        Disagreement up to this size is not penalized. The paper's problem has 0.
     agreement_weights : ndarray of shape (n_views, len(agreeing)), optional
         Factors on ``C_eta``; 0 where a row lacks the view. By default all are 1.
     """
@@ -48,8 +53,9 @@ class Problem:
     C_eta: float
     epsilon: float = 0.0
     agreement_weights: np.ndarray | None = None
-    # Problems on the same Gram matrices may share this, for a solver to keep its work in.
-    workspace: dict[Any, Any] | None = field(default=None, repr=False)
+    # Problems on the same Gram matrices may share one dict here, so that SMO builds their
+    # Hessian only once.
+    workspace: Workspace | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for name, rows in (("C", self.labeled), ("agreement_weights", self.agreeing)):
@@ -95,24 +101,31 @@ class Problem:
 
     @classmethod
     def _labeled_first(
-        cls, grams: tuple[Gram, Gram], y: Any, C: Any, C_eta: float, agreement: str, epsilon: float
+        cls,
+        grams: tuple[Gram, Gram],
+        y: ArrayLike,
+        C: float | tuple[float, float],
+        C_eta: float,
+        agreement: str,
+        epsilon: float,
     ) -> Self:
-        n, y = grams[0].n_rows, np.asarray(y, dtype=float)
+        n = grams[0].n_rows
+        y = np.asarray(y, dtype=float)
         if grams[1].n_rows != n:
             raise ValueError(f"View 1 has {n} rows but view 2 has {grams[1].n_rows}.")
         if y.ndim != 1 or len(y) > n:
             raise ValueError(f"y must be a vector of at most {n} labels; got shape {y.shape}.")
         if set(y.tolist()) != {-1.0, 1.0}:
             raise ValueError(f"y must hold both -1 and +1, and nothing else; got {np.unique(y)}.")
-        C = [positive("C", value) for value in per_view("C", C)]
+        penalties = [positive("C", value) for value in per_view("C", C)]
         return cls(
-            grams,
-            y,
-            np.arange(len(y)),
-            agreement_rows(np.arange(n) < len(y), agreement),
-            np.outer(C, np.ones(len(y))),
-            positive("C_eta", C_eta, or_zero=True),
-            positive("epsilon", epsilon, or_zero=True),
+            grams=grams,
+            y=y,
+            labeled=np.arange(len(y)),
+            agreeing=agreement_rows(np.arange(n) < len(y), agreement),
+            C=np.outer(penalties, np.ones(len(y))),
+            C_eta=positive("C_eta", C_eta, or_zero=True),
+            epsilon=positive("epsilon", epsilon, or_zero=True),
         )
 
     @property
@@ -150,7 +163,9 @@ class Problem:
 
     @cached_property
     def beta_bound(self) -> np.ndarray:
-        if self.agreement_weights is None and self.n_views > 1:  # takes no memory
+        # Each beta lies between minus this and this.
+        if self.agreement_weights is None and self.n_views > 1:
+            # A broadcast array takes no memory, and there may be millions of rows.
             return np.broadcast_to(float(self.C_eta), self.beta_weights.shape)
         return self.C_eta * self.beta_weights
 
@@ -160,19 +175,28 @@ class Problem:
 
     @cached_property
     def constant_scores(self) -> np.ndarray:
-        # A view that meets at most one class, even through the views that it shares rows with,
-        # has w = 0 at no cost. Its score is that class, or 0 if there is none. NaN for the rest.
-        if self.C.all() and np.ptp(self.y):  # the usual case, which many small fits repeat
+        # If a view has labels of at most one class, counting those of all the views that shared
+        # rows connect it to, then w = 0 is optimal. Its score is that class, or 0 if it has no
+        # label at all. The entries of the other views are NaN.
+        if self.C.all() and self.y.min() < self.y.max():
+            # Every view has labels of both classes. A search asks this for many small problems.
             return np.full(self.n_views, np.nan)
-        meets = np.stack([self.C[:, self.y == label].any(axis=1) for label in (-1, 1)], axis=1)
-        if self.is_coupled and not meets.all():
+        has_class = np.stack([self.C[:, self.y == label].any(axis=1) for label in (-1, 1)], axis=1)
+        if self.is_coupled and not has_class.all():
             is_present = np.broadcast_to(self.beta_bound > 0, (self.n_views, len(self.agreeing)))
             _, component = connected_components(is_present @ is_present.T)
-            meets = (component[:, None] == component) @ meets
-        return np.where(meets.all(axis=1), np.nan, meets @ [-1.0, 1.0])
+            is_connected = component[:, None] == component
+            has_class = is_connected @ has_class
+        only_class = has_class @ [-1.0, 1.0]
+        return np.where(has_class.all(axis=1), np.nan, only_class)
+
+    @property
+    def is_constant(self) -> np.ndarray:
+        return ~np.isnan(self.constant_scores)
 
 
 def agreement_rows(is_labeled: np.ndarray, agreement: str) -> np.ndarray:
+    """The rows on which the views are asked to agree."""
     one_of("agreement", agreement, AGREEMENTS)
     if agreement == "all":
         return np.arange(len(is_labeled))

@@ -23,9 +23,10 @@ class Hessian:
         """The principal block of some variables, which must be in ascending order."""
         if self.workspace is None or len(variables) < len(self.rows):
             return self._block(variables)
-        # Q depends on neither the labels nor the prices, so every class and price can share it.
-        layout = self.rows.tobytes(), self.signs.tobytes()
-        if self.workspace.get(self.grams, [None])[0] != layout:
+        # Q depends on neither the labels nor the penalties, so the problems of all classes and of
+        # all penalties can share it.
+        layout = self.rows.tobytes() + self.signs.tobytes()
+        if self.grams not in self.workspace or self.workspace[self.grams][0] != layout:
             self.workspace[self.grams] = layout, self._block(variables)
         return self.workspace[self.grams][1]
 

@@ -15,7 +15,7 @@ from svm2k._utils.checks import positive, positive_integer
 from svm2k._utils.memory import require_memory
 from svm2k._views.grams import FactorGram
 from svm2k.problem import Problem, Solution
-from svm2k.problem._certificate import tube_radius
+from svm2k.problem._certificate import beta_epsilon
 from svm2k.solvers import _barrier as barrier
 from svm2k.solvers._barrier import GRADIENT, LOWER_DUAL, LOWER_SLACK, UPPER_DUAL, UPPER_SLACK, X
 from svm2k.solvers._newton_features import BLOCK_ROWS, FeatureSystem
@@ -192,7 +192,7 @@ class _Iterate:
 
 def _starting_point(problem: Problem) -> tuple[np.ndarray, np.ndarray | None]:
     """The state at z = 0 and beta = 0, and each variable's place in x, unless that is its own."""
-    y, tube, learns = problem.y, tube_radius(problem), np.isnan(problem.constant_scores)
+    y, tube, learns = problem.y, beta_epsilon(problem), np.isnan(problem.constant_scores)
     C = problem.C * learns[:, None]
     bound = problem.beta_bound * (learns[:, None] if problem.n_views > 2 else learns.all())
 

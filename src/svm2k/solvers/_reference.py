@@ -10,7 +10,7 @@ from svm2k._utils.checks import positive, positive_integer
 from svm2k._utils.memory import require_memory
 from svm2k._views.grams import FactorGram, as_float
 from svm2k.problem import Problem, Solution
-from svm2k.problem._certificate import tube_radius
+from svm2k.problem._certificate import beta_epsilon
 from svm2k.solvers._stopping import has_converged, solution_from_multipliers, warn_unless_converged
 from svm2k.solvers._variables import ROUNDING
 
@@ -55,7 +55,7 @@ def primal_model(problem: Problem) -> "cvxpy.Problem":
     eta_plus = cp.Variable(d.shape, nonneg=True, name="eta_plus")
     eta_minus = cp.Variable(d.shape, nonneg=True, name="eta_minus")
     objective += cp.sum(cp.multiply(problem.beta_bound, eta_plus + eta_minus))
-    if (tube := tube_radius(problem)) > 0:
+    if (tube := beta_epsilon(problem)) > 0:
         d = d - cp.Variable(d.shape, bounds=[-tube, tube], name="forgiven")
     return cp.Problem(cp.Minimize(objective), [*margins, eta_plus - eta_minus == d])
 
@@ -76,7 +76,7 @@ def dual_model(problem: Problem) -> "cvxpy.Problem":
         if problem.n_views > 2:
             limits.append(cp.sum(beta, axis=0) == 0)
         if problem.epsilon > 0:
-            objective -= tube_radius(problem) * cp.sum(cp.abs(beta))
+            objective -= beta_epsilon(problem) * cp.sum(cp.abs(beta))
     for k, Phi in enumerate(_features(problem)):
         alpha = cp.Variable(len(L), name=f"alpha{k + 1}")
         g: Any = cp.multiply(y, alpha)
