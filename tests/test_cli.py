@@ -12,17 +12,17 @@ import time
 from pathlib import Path
 
 import nbformat
+import numpy as np
 import psutil
 import pytest
 from PIL import Image
 
 from svm2k.cli import main, make_parser
 from svm2k.experiment import _batch as batch
-from svm2k.experiment import _choice as choice
+from svm2k.experiment import _collect as splits
 from svm2k.experiment import _maps, load_results
 from svm2k.experiment import _notebook as notebook
-from svm2k.experiment import _protocol as protocol
-from svm2k.experiment import _splits as splits
+from svm2k.experiment._methods import METHODS, TITLES, Method, MethodFit
 from svm2k.experiment._parameters import default_parameters
 from svm2k.images import FeatureTable
 
@@ -296,12 +296,15 @@ def test_a_sweep_gives_the_rows_of_single_runs_and_resumes(workspace):
     assert [line for line in lines if line.endswith(",0.1,3")] == [f"{x},0.1,3" for x in single]
 
 
-def test_the_settings_of_a_sweep_share_their_rivals_fits(workspace, monkeypatch):
-    fits, rival = [], protocol.LEARNERS["self_training"]
-    monkeypatch.setitem(
-        protocol.LEARNERS, "self_training", lambda *a, **k: fits.append(1) or rival(*a, **k)
-    )
-    monkeypatch.setitem(choice._CANDIDATES, protocol.LEARNERS["self_training"], [{}])
+def test_the_settings_of_a_sweep_share_their_baselines_fits(workspace, monkeypatch):
+    fits = []
+
+    def counted(split):
+        fits.append(split)
+        return MethodFit(np.ones(len(split.labels)))
+
+    monkeypatch.setitem(METHODS, "counted", Method("Counted", counted))
+    monkeypatch.setitem(TITLES, "counted", "Counted")
     workspace.run("--classes", "a", "--sweep", "C=1,2,3")
     assert len(fits) == 2 * 2  # two splits, with and without the rows left out
 

@@ -16,9 +16,11 @@ from svm2k import SVM2K, CollapseWarning
 from svm2k.experiment import Settings
 from svm2k.experiment import _methods as methods
 from svm2k.experiment._maps import MappedViews
-from svm2k.experiment._protocol import accuracy, draw_labeled
+from svm2k.experiment._protocol import accuracy
+from svm2k.experiment._split import Split, draw_labeled
 from svm2k.images import load_task
 from svm2k_book import save_benchmark, sized
+from svm2k_book.thresholds import retuned
 
 CLASSES, SEEDS = sized(("airplanes", "faces", "motorbikes"), ("faces",)), sized(range(10), [0])
 OURS = Settings.for_features("keypoints")
@@ -45,7 +47,7 @@ def main():
         maps = MappedViews(views)
         for seed in SEEDS:
             labeled = draw_labeled(task.y, OURS.labeled_fraction, seed)
-            sample = methods.Sample.of(maps, task.y, labeled, None)
+            sample = Split.of(maps, task.y, labeled, None)
             # On raw counts their prices make agreement all but exact, where SMO crawls.
             model = SVM2K(kernel="linear", solver="interior-point", **prices)
             model.fit(views, np.where(labeled, task.y, np.nan))
@@ -54,7 +56,7 @@ def main():
                 "svm2k": model.view_decision_function(views),
             }
             for method, scores in fits.items():
-                both = scores, methods.retuned(scores, sample.labels)
+                both = scores, retuned(scores, sample.labels)
                 found = [accuracy(f.mean(axis=1), task.y, ~labeled) for f in both]
                 records.append((reading, name, seed, method, *found))
     columns = ["reading", "class", "seed", "method", "as_solved", "retuned"]

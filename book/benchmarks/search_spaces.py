@@ -9,7 +9,9 @@ from itertools import product
 
 import numpy as np
 from svm2k.experiment import _methods as methods
-from svm2k.experiment._protocol import LEARNERS, accuracy, draw_labeled
+from svm2k.experiment._methods import METHODS
+from svm2k.experiment._protocol import accuracy
+from svm2k.experiment._split import Split, draw_labeled
 from svm2k_book import sized
 
 from full_rank_fits import FullRankFits
@@ -98,7 +100,7 @@ class Tasks:
         """The sample and the true labels of each class and seed."""
         for (maps, y), seed in product(self.pairs, seeds):
             labeled = draw_labeled(y, LABELED_FRACTION, seed)
-            yield methods.Sample.of(maps, y, labeled, self.class_weight), y
+            yield Split.of(maps, y, labeled, self.class_weight), y
 
     def tune(self, method, rule=np.asarray):
         """Search the method's space. `rule` is applied to each view's score before the mean.
@@ -159,4 +161,4 @@ def view_scores(method, sample, settings, tol=1e-6, earlier_fits=None):
             # Weighting a view's kernel is the concatenated SVM's way to give it a C of its own.
             pairs = [(np.tensordot(Cs / Cs.max(), kernels, axes=1), Cs.max())]
         return np.column_stack([methods.kernel_svm(sample, K, C).scores for K, C in pairs])
-    return LEARNERS[method](sample, **settings).view_scores.reshape(len(sample.labels), -1)
+    return METHODS[method].learner(sample, **settings).view_scores.reshape(len(sample.labels), -1)

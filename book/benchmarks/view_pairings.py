@@ -14,7 +14,8 @@ from sklearn.preprocessing import normalize
 from svm2k.experiment import Settings
 from svm2k.experiment import _methods as methods
 from svm2k.experiment._maps import MappedViews
-from svm2k.experiment._protocol import accuracy, draw_labeled
+from svm2k.experiment._protocol import accuracy
+from svm2k.experiment._split import Split, draw_labeled
 from svm2k.images import load_task
 from svm2k.images._features import codebooks, fingerprint, word_columns
 from svm2k_book import save_benchmark, sized
@@ -62,7 +63,7 @@ def main():
             maps = MappedViews([normalize(table[:, columns]) for columns in views])
             for seed in SEEDS:
                 labeled = draw_labeled(task.y, Settings().labeled_fraction, seed)
-                sample = methods.Sample.of(maps, task.y, labeled, "balanced")
+                sample = Split.of(maps, task.y, labeled, "balanced")
                 for method, setting, scores in scores_on_split(sample):
                     score = accuracy(scores, task.y, ~labeled)
                     records.append((pairing, method, setting, task.name, seed, score))

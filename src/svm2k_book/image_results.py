@@ -3,7 +3,8 @@
 import pandas as pd
 from scipy import stats
 
-from svm2k.experiment._protocol import METHODS, paired_difference
+from svm2k.experiment._comparison import paired_difference
+from svm2k.experiment._methods import TITLES
 from svm2k.experiment._table import PAPER, interval_text, summarize
 from svm2k_book.benchmarks import load_benchmark
 from svm2k_book.display import format_number
@@ -63,7 +64,7 @@ def accuracy_table(rows: pd.DataFrame, digits: int = 1) -> pd.DataFrame:
     groups = rows.groupby(["method", "class"], sort=False)["accuracy"]
     cells = groups.agg(lambda values: f"{values.mean():.{digits}f} ({values.std():.{digits}f})")
     table = cells.unstack().loc[rows["method"].unique(), rows["class"].unique()]
-    return table.rename(index=METHODS, columns=str.capitalize).rename_axis("Method")
+    return table.rename(index=TITLES, columns=str.capitalize).rename_axis("Method")
 
 
 def gain_texts(rows: pd.DataFrame, **compared: str) -> pd.Series:

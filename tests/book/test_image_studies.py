@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from svm2k import SVM2K
-from svm2k.experiment import _methods as methods
 from svm2k.experiment._maps import MappedViews
+from svm2k.experiment._split import Split
 
 FOLDER = Path(__file__).parents[2] / "book" / "benchmarks"
 
@@ -48,7 +48,7 @@ def test_each_scoring_of_the_vote(script):
 @pytest.mark.parametrize("class_weight", [None, "balanced"])
 def test_the_quick_fit_is_the_estimators(script, two_views, class_weight):
     views, y, truth = two_views(n_labeled=21)
-    sample = methods.Sample.of(MappedViews(views), 2 * truth - 1, ~np.isnan(y), class_weight)
+    sample = Split.of(MappedViews(views), 2 * truth - 1, ~np.isnan(y), class_weight)
     settings = {"C": (1.0, 0.2), "C_eta": 0.02}
     found = script("search_spaces").view_scores("svm2k", sample, {"rank": None, **settings}, 1e-9)
     model = SVM2K(kernel="linear", class_weight=class_weight, tol=1e-9, **settings).fit(views, y)

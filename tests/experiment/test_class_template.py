@@ -16,9 +16,10 @@ import pytest
 import svm2k.experiment
 from svm2k.cli import main
 from svm2k.experiment import ClassStudy
+from svm2k.experiment._methods import TITLES
 from svm2k.experiment._notebook import TEMPLATE, fill_template
 from svm2k.experiment._parameters import read_seeds
-from svm2k.experiment._protocol import METHODS, Settings
+from svm2k.experiment._protocol import Settings
 from svm2k.experiment._results import load_results
 from svm2k.experiment._study import read_task
 from svm2k.images import FeatureTable, load_bundled, read_grey
@@ -145,7 +146,7 @@ def test_plain_papermill_runs_tiny_classes_and_keeps_a_name_of_digits(tmp_path):
     )
     rows = load_results(tmp_path / "rows.json")
     assert set(rows["class"]) == {"001"}
-    assert rows["seed"].tolist() == [100] * len(METHODS) + [101] * len(METHODS)
+    assert rows["seed"].tolist() == [100] * len(TITLES) + [101] * len(TITLES)
     assert rows.attrs["settings"]["C_eta"] == 0.5
 
 

@@ -10,19 +10,10 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 from svm2k import CollapseWarning
-from svm2k.experiment import _maps
-from svm2k.experiment._protocol import (
-    LEARNERS,
-    METHODS,
-    Settings,
-    accuracy,
-    draw_labeled,
-    given_settings,
-    make_model,
-    paired_difference,
-    run_split,
-)
-from svm2k.experiment._settings import RIVALS
+from svm2k.experiment import Settings, _maps, paired_difference
+from svm2k.experiment._methods import METHODS, TITLES
+from svm2k.experiment._protocol import accuracy, make_model, run_split
+from svm2k.experiment._split import draw_labeled
 from svm2k.images import Task, load_task
 from svm2k_book import load_benchmark
 
@@ -118,7 +109,8 @@ def test_scored_labels_reach_no_choice_of_settings():
     assert other["picked"].tolist() == rows["picked"].tolist()
     np.testing.assert_allclose(other["accuracy"], 100 - rows["accuracy"])
     assert rows.picked["svm2k"].startswith("rank=3, C=")
-    assert rows.picked[list(LEARNERS)].str.contains("rank=").all()
+    on_views = [name for name, method in METHODS.items() if not method.needs_files]
+    assert rows.picked[on_views].str.contains("rank=").all()
 
 
 def test_a_reused_fit_warns_again_and_names_its_method(task):
@@ -152,21 +144,26 @@ def test_one_radius_gives_the_closed_forms(task, labeled):
 @pytest.mark.parametrize("features", ["halves", "keypoints"])
 def test_a_recipe_carries_the_winners_of_its_tuning(features):
     tuning = load_benchmark(f"tuning-{features}")
-    given = json.loads(json.dumps(given_settings(Settings.for_features(features))))
+    settings = Settings.for_features(features)
+    given = json.loads(json.dumps({name: METHODS[name].given(settings) for name in METHODS}))
     winners = tuning.loc[tuning.groupby("method")["validation_accuracy"].idxmax()]
     for winner in winners.itertuples():
         assert given[winner.method] == json.loads(winner.settings), winner.method
     for name, fingerprint in tuning.attrs["notes"]["data"].items():
         assert load_task(name, features).fingerprint == fingerprint
-    assert {*tuning["method"]} >= {"svm_concatenated", *RIVALS[features]}
+    tuned = {name for name, method in METHODS.items() if features in method.tuned}
+    assert {*tuning["method"]} >= {"svm_concatenated", *tuned}
 
 
 def test_kept_maps_are_never_served_for_other_features():
-    views = toy_task().views
-    before = _maps.mapped_views(views)
-    assert _maps.mapped_views([view.copy() for view in views]) is before
-    views[1][7, 3] += 1
-    assert _maps.mapped_views(views) is not before
+    task = toy_task()
+    before = _maps.mapped_views(task)
+    assert _maps.mapped_views(toy_task()) is before
+    for array in task.views[1], task.sizes:
+        array[7, 1] += 1
+        after = _maps.mapped_views(task)
+        assert after is not before
+        before = after
 
 
 def test_a_task_too_large_for_gram_matrices_gives_the_same_rows(task, rows, monkeypatch):
@@ -181,7 +178,7 @@ def test_a_task_too_large_for_gram_matrices_gives_the_same_rows(task, rows, monk
 @pytest.mark.parametrize("sizes", [(1, 2), (6, 6)])
 def test_tiny_classes_get_every_score(sizes, features):
     rows = run_split(toy_task(*sizes), 0, Settings.for_features(features, C_eta=0.1))
-    assert rows["method"].tolist() == list(METHODS)
+    assert sorted(rows["method"]) == sorted(TITLES)
     assert rows["accuracy"].between(0, 100).all()
 
 

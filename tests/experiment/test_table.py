@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from svm2k.experiment import _table as table
-from svm2k.experiment._protocol import METHODS
+from svm2k.experiment._methods import TITLES
 
 
 def summary(name):
@@ -45,7 +45,7 @@ def test_each_figure_stands_beside_the_papers():
 def test_another_class_with_one_split_and_no_complexity():
     rows = pd.DataFrame([{"class": "owl", "method": "svm2k", "accuracy": 80, "rademacher": np.nan}])
     laid_out = table.beside_paper(table.summarize(rows))
-    assert laid_out.to_dict() == {"Here": {("owl", METHODS["svm2k"]): "80.0"}}
+    assert laid_out.to_dict() == {"Here": {("owl", TITLES["svm2k"]): "80.0"}}
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ import pytest
 
 from svm2k._utils.parallel import run_all, workers
 from svm2k.cli import main
+from svm2k.experiment import _collect as splits
 from svm2k.experiment import _notebook as notebook
-from svm2k.experiment import _splits as splits
 from svm2k.experiment import collect_splits
 from svm2k.experiment._protocol import Settings
 from svm2k.images._extraction import extract_table

@@ -19,13 +19,13 @@ from svm2k._utils.parallel import count_jobs, describe_error, run_all, workers
 from svm2k.experiment import _notebook as notebook
 from svm2k.experiment import _sweep as sweep
 from svm2k.experiment import _table as table
+from svm2k.experiment._collect import SPLITS_AT_A_TIME, ClassRun, compute_split
 from svm2k.experiment._earlier import NOTICE, EarlierFiles
 from svm2k.experiment._earlier_release import set_aside_earlier_release
 from svm2k.experiment._output import STATE, OutputFolder
 from svm2k.experiment._plan import Plan
-from svm2k.experiment._protocol import draw_labeled
 from svm2k.experiment._results import results_text
-from svm2k.experiment._splits import SPLITS_AT_A_TIME, ClassRun, compute_split
+from svm2k.experiment._split import draw_labeled
 from svm2k.experiment._study import PICTURES_VARIABLE
 from svm2k.images._collections import folder_contents
 from svm2k.images._tables import FeatureTable, Task, make_task

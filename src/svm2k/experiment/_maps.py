@@ -1,4 +1,4 @@
-"""The work that the splits and the settings of one task have in common, done once."""
+"""A task's Gram matrices and low-rank maps, and the experiment's one cache in memory."""
 
 import hashlib
 from collections.abc import Callable, Hashable
@@ -7,12 +7,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from svm2k.images._tables import Task
 from svm2k.kernels import LowRankMap
 
 # Beyond this many images a Gram matrix is too large to keep.
 _MAX_GRAM_ROWS = 5000
-# Enough for every method on forty splits, at a few numbers an image each.
-_MOST_KEPT = 1000
+# This holds the fits of every method on forty splits. A fit is a few numbers for each image.
+_MAX_CACHED = 1000
 _latest: dict[bytes, "MappedViews"] = {}
 _Value = TypeVar("_Value")
 
@@ -25,14 +26,18 @@ class MappedViews:
         is_small = len(views[0]) <= _MAX_GRAM_ROWS
         self.grams = [view @ view.T for view in self._views] if is_small else None
         self.variance = float(np.mean([view.var(axis=0).sum() for view in self._views]))
-        self._kept: dict[Hashable, Any] = {}
+        self._cache: dict[Hashable, Any] = {}
 
     def once(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
-        """Compute a value, unless it is among those that were used last."""
-        value = self._kept.pop(key) if key in self._kept else compute()
-        self._kept[key] = value
-        if len(self._kept) > _MOST_KEPT:
-            del self._kept[next(iter(self._kept))]
+        """Compute a value, unless it is among those that were used last.
+
+        The splits of a task share its maps through this cache, and the settings of a sweep share
+        every fit that the swept parameter does not enter.
+        """
+        value = self._cache.pop(key) if key in self._cache else compute()
+        self._cache[key] = value
+        if len(self._cache) > _MAX_CACHED:
+            del self._cache[next(iter(self._cache))]
         return value
 
     def features(self, rank: int | None, left_out: NDArray | None = None) -> list[NDArray]:
@@ -68,17 +73,17 @@ def _in_own_span(view: NDArray) -> NDArray:
     return np.asarray(np.linalg.qr(view.T, mode="r")).T if view.shape[1] > len(view) else view
 
 
-def mapped_views(views: list[NDArray]) -> MappedViews:
-    """Reuse the last maps if the features are the same.
+def mapped_views(task: Task) -> MappedViews:
+    """The task's `MappedViews`. A process keeps the latest, so that its cache outlives a split.
 
-    They are recognized by content, because a worker process gets a new copy for each split.
+    The task is recognized by its content, because a worker gets a new copy for each split.
     """
     digest = hashlib.sha1(usedforsecurity=False)
-    for view in views:
-        digest.update(f"{view.shape}{view.dtype}".encode())
-        digest.update(np.ascontiguousarray(view).data)
+    for array in (*task.views, task.sizes, task.sharpness):
+        digest.update(f"{array.shape}{array.dtype}".encode())
+        digest.update(np.ascontiguousarray(array).data)
     maps = _latest.get(digest.digest())
     if maps is None:
         _latest.clear()
-        maps = _latest[digest.digest()] = MappedViews(views)
+        maps = _latest[digest.digest()] = MappedViews(task.views)
     return maps

@@ -1,10 +1,14 @@
-"""SVM_2K and its rivals. Each learns from a `Sample`, and scores every row of the task."""
+"""SVM_2K and its baselines.
+
+To add a baseline, write its learner in this file, and give it a record in `METHODS`, at the end.
+A learner takes a `Split` and its hyperparameters, and scores every row of the task.
+"""
 
 import warnings
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,173 +20,169 @@ from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 
 from svm2k._estimators.svm2k import SVM2K
-from svm2k.experiment._maps import MappedViews
+from svm2k.experiment._settings import AUTO, Settings
+from svm2k.experiment._split import Split
 
 # CCA finds perfect correlations by chance when the columns are many, so it gets only the leading
 # principal components.
 _MOST_CCA_INPUTS = 60
 _SELF_TRAINING_ROUNDS = 3
-_MOVES_PER_LABEL = 10_000  # a fit of libsvm takes a few dozen
+_LIBSVM_STEPS_PER_LABEL = 10_000  # An ordinary fit takes a few dozen.
+
+# A learner's keyword arguments.
+Hyperparameters = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """All that a method may know of a split.
+class MethodFit:
+    """The scores of every row, with a column for each view if there are two, and the model.
 
-    `labels` is +1 or -1, and 0 for an unlabeled row. No map is learned from the rows `left_out`,
-    and the unlabeled ones among them take no part in any fit.
+    The fit's `warnings` are kept, so that they can be given again when it is reused.
     """
-
-    maps: MappedViews
-    labels: NDArray
-    left_out: NDArray
-    class_weight: str | None
-
-    @classmethod
-    def of(cls, maps: MappedViews, y: NDArray, labeled: NDArray, class_weight: str | None) -> Self:
-        return cls(maps, np.where(labeled, y, 0), np.zeros_like(labeled), class_weight)
-
-    @property
-    def labeled(self) -> NDArray:
-        return self.labels != 0
-
-    @property
-    def seen(self) -> NDArray:
-        return self.labeled | ~self.left_out
-
-    def hiding(self, rows: NDArray) -> Self:
-        """The same sample with the labels of `rows` hidden."""
-        labels = self.labels.copy()
-        labels[rows] = 0
-        return replace(self, labels=labels)
-
-    def features(self, rank: int | None) -> list[NDArray]:
-        return self.maps.features(rank, self.left_out)
-
-    def kernels(self, rank: int | None) -> list[NDArray]:
-        """Each view's kernel between all rows and the labeled ones."""
-        return self.maps.kernels(rank, self.left_out, self.labeled)
-
-    def fit(self, learner: "Learner", **settings: Any) -> "Fit":
-        """Run `learner`, unless another method or setting has asked for the same fit."""
-
-        def compute() -> Fit:
-            with warnings.catch_warnings(
-                record=True, action="always", category=UserWarning
-            ) as seen:
-                fit = learner(self, **settings)
-            return replace(fit, warnings=tuple(seen))
-
-        return self.once((learner, *sorted(settings.items())), compute)
-
-    def once(self, key: Hashable, compute: Callable[[], Any]) -> Any:
-        """Compute something that depends on this sample, and otherwise on `key` alone."""
-        split = self.labels.astype(np.int8).tobytes(), self.left_out.tobytes(), self.class_weight
-        return self.maps.once((key, split), compute)
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """The scores of every row, with a column for each view if there are two, and the model."""
 
     view_scores: NDArray
     model: Any = None
-    warnings: tuple[Any, ...] = ()  # kept, since a fit that is reused must warn again
+    warnings: "tuple[warnings.WarningMessage, ...]" = ()
 
     @property
     def scores(self) -> NDArray:
         return self.view_scores.reshape(len(self.view_scores), -1).mean(axis=1)
 
 
-Learner = Callable[..., Fit]
+@dataclass(frozen=True)
+class Method:
+    """One row of Table 1.
+
+    Attributes
+    ----------
+    title : str
+        The row's name in tables and figures.
+    learner : callable
+        It takes a `Split` and the hyperparameters, and returns a `MethodFit`.
+    candidates : sequence of dict
+        The hyperparameters that are tried on each split's labeled rows, unless they are given.
+        The first wins a tie, so it should be the most cautious. ``C`` is for views of unit
+        variance, and ``C_eta`` is in units of C m_L / m_U.
+    tuned : dict
+        For a recipe, the winners of book/benchmarks/tuning.py. `Settings.rivals` selects one.
+    from_settings : callable
+        The hyperparameters that the experiment's `Settings` decide.
+    whitens : bool
+        Whether the learner brings the views to unit variance itself.
+    needs_files : bool
+        Whether it reads `Split.sizes` or `Split.sharpness`, and is left out where there are none.
+    """
+
+    title: str
+    learner: Callable[..., MethodFit]
+    candidates: Sequence[Hyperparameters] = ({},)
+    tuned: Mapping[str, Hyperparameters] = field(default_factory=dict)
+    from_settings: Callable[[Settings], Hyperparameters] = lambda settings: {}
+    whitens: bool = False
+    needs_files: bool = False
+
+    def given(self, settings: Settings) -> Hyperparameters:
+        """What `settings` fixes. Whatever is missing or "auto" is picked from the candidates."""
+        return self.from_settings(settings) | self.tuned.get(settings.rivals, {})
 
 
-def svm2k(sample: Sample, rank: int | None, C: Any, C_eta: Any, tol: float = 1e-6) -> Fit:
+def svm2k(
+    split: Split,
+    rank: int | None,
+    C: float | tuple[float, float],
+    C_eta: float | str,
+    tol: float = 1e-6,
+) -> MethodFit:
     """The paper's problem."""
-    kernel, training, every_row = svm2k_inputs(sample, rank)
-    model = SVM2K(C=C, C_eta=C_eta, kernel=kernel, tol=tol, class_weight=sample.class_weight)
-    model.fit(training, np.where(sample.labeled, sample.labels, np.nan)[sample.seen])
-    return Fit(model.view_decision_function(every_row), model)
+    kernel, training, every_row = svm2k_inputs(split, rank)
+    model = SVM2K(C=C, C_eta=C_eta, kernel=kernel, tol=tol, class_weight=split.class_weight)
+    model.fit(training, np.where(split.labeled, split.labels, np.nan)[split.seen])
+    return MethodFit(model.view_decision_function(every_row), model)
 
 
-def svm2k_inputs(sample: Sample, rank: int | None) -> tuple[str, list[NDArray], list[NDArray]]:
+def svm2k_inputs(split: Split, rank: int | None) -> tuple[str, list[NDArray], list[NDArray]]:
     """The kernel for `SVM2K`, and its tables of the training rows and of every row."""
-    seen = slice(None) if sample.seen.all() else sample.seen  # a slice copies nothing
-    if rank is None and sample.maps.grams is not None:
-        kernel, tables = "precomputed", [K[:, seen] for K in sample.maps.grams]
+    seen = slice(None) if split.seen.all() else split.seen  # A slice avoids a copy.
+    if rank is None and split.maps.grams is not None:
+        kernel, tables = "precomputed", [K[:, seen] for K in split.maps.grams]
     else:
-        kernel, tables = "linear", sample.features(rank)
+        kernel, tables = "linear", split.features(rank)
     return kernel, [table[seen] for table in tables], tables
 
 
-def concatenated_svm(sample: Sample, rank: int | None, C: float) -> Fit:
+def concatenated_svm(split: Split, rank: int | None, C: float) -> MethodFit:
     """The paper's baseline."""
-    return kernel_svm(sample, np.add(*sample.kernels(rank)), C)
+    return kernel_svm(split, np.add(*split.kernels(rank)), C)
 
 
-def first_view_svm(sample: Sample, rank: int | None, C: float) -> Fit:
-    return kernel_svm(sample, sample.kernels(rank)[0], C)
+def first_view_svm(split: Split, rank: int | None, C: float) -> MethodFit:
+    return kernel_svm(split, split.kernels(rank)[0], C)
 
 
-def second_view_svm(sample: Sample, rank: int | None, C: float) -> Fit:
-    return kernel_svm(sample, sample.kernels(rank)[1], C)
+def second_view_svm(split: Split, rank: int | None, C: float) -> MethodFit:
+    return kernel_svm(split, split.kernels(rank)[1], C)
 
 
-def separate_svms(sample: Sample, rank: int | None, C: float) -> Fit:
+def separate_svms(split: Split, rank: int | None, C: float) -> MethodFit:
     """The paper's problem with no agreement."""
-    return Fit(np.column_stack([kernel_svm(sample, K, C).scores for K in sample.kernels(rank)]))
+    return MethodFit(np.column_stack([kernel_svm(split, K, C).scores for K in split.kernels(rank)]))
 
 
-def kernel_svm(sample: Sample, kernel: NDArray, C: float) -> Fit:
+def kernel_svm(split: Split, kernel: NDArray, C: float) -> MethodFit:
     """libsvm, given the kernel between all rows and the labeled ones."""
-    training = kernel[sample.labeled], sample.labels[sample.labeled]
-    limit = _MOVES_PER_LABEL * len(training[1])
-    svm = SVC(C=C, kernel="precomputed", class_weight=sample.class_weight, max_iter=limit)
+    training = kernel[split.labeled], split.labels[split.labeled]
+    limit = _LIBSVM_STEPS_PER_LABEL * len(training[1])
+    svm = SVC(C=C, kernel="precomputed", class_weight=split.class_weight, max_iter=limit)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         svm.set_params(tol=1e-8).fit(*training)
-    if svm.fit_status_:  # libsvm holds the kernel in single precision, and can circle for ever
+    if svm.fit_status_:
+        # libsvm holds the kernel in single precision, so the tight tolerance can be out of reach.
         svm.set_params(tol=1e-3).fit(*training)
-    return Fit(svm.decision_function(kernel), svm)
+    return MethodFit(svm.decision_function(kernel), svm)
 
 
-def coregularized_least_squares(sample: Sample, rank: int | None, C: float, coupling: float) -> Fit:
+def coregularized_least_squares(
+    split: Split, rank: int | None, C: float, coupling: float
+) -> MethodFit:
     """The paper's problem with both of its losses squared, which one linear system solves.
 
     It minimizes, over both views, |w|^2 + C sum (y - f)^2, plus `coupling` C m_L times the mean of
     (f_1 - f_2)^2 on the unlabeled rows.
     """
-    views = [np.column_stack([view, np.ones(len(view))]) for view in sample.features(rank)]
-    labeled, unlabeled = sample.labeled, sample.seen & ~sample.labeled
-    y = sample.labels[labeled]
-    weights = C * compute_sample_weight(sample.class_weight, y)
+    views = [np.column_stack([view, np.ones(len(view))]) for view in split.features(rank)]
+    labeled, unlabeled = split.labeled, split.seen & ~split.labeled
+    y = split.labels[labeled]
+    weights = C * compute_sample_weight(split.class_weight, y)
     losses = linalg.block_diag(*(view[labeled].T * weights @ view[labeled] for view in views))
-    ridge = np.concatenate([np.r_[np.ones(view.shape[1] - 1), 0] for view in views])  # no bias
+    # The last column of each view is its bias, which is not penalized.
+    ridge = np.concatenate([np.r_[np.ones(view.shape[1] - 1), 0] for view in views])
     gaps = np.hstack([views[0][unlabeled], -views[1][unlabeled]])
     system = losses + np.diag(ridge) + coupling * C * len(y) / len(gaps) * (gaps.T @ gaps)
     targets = np.concatenate([view[labeled].T @ (weights * y) for view in views])
     solution = np.split(linalg.cho_solve(linalg.cho_factor(system), targets), [views[0].shape[1]])
-    return Fit(np.column_stack([view @ w for view, w in zip(views, solution, strict=True)]))
+    return MethodFit(np.column_stack([view @ w for view, w in zip(views, solution, strict=True)]))
 
 
-def cca_then_svm(sample: Sample, rank: int | None, n_pairs: int, C: float) -> Fit:
+def cca_then_svm(split: Split, rank: int | None, n_pairs: int, C: float) -> MethodFit:
     """An SVM on the leading pairs of canonical variates."""
-    key = "canonical", rank, sample.left_out.tobytes()
-    variates = sample.maps.once(key, partial(_canonical_variates, sample, rank))
+    key = "canonical", rank, split.left_out.tobytes()
+    variates = split.maps.once(key, partial(_canonical_variates, split, rank))
     joined = np.hstack([view[:, :n_pairs] for view in variates]) / np.sqrt(n_pairs)
-    return kernel_svm(sample, joined @ joined[sample.labeled].T, C)
+    return kernel_svm(split, joined @ joined[split.labeled].T, C)
 
 
-def _canonical_variates(sample: Sample, rank: int | None) -> list[NDArray]:
+def _canonical_variates(split: Split, rank: int | None) -> list[NDArray]:
     """CCA, as the singular vectors of the whitened views' cross-covariance."""
-    rows, whitened = ~sample.left_out, []
-    for view in sample.features(rank):
+    rows, whitened = ~split.left_out, []
+    for view in split.features(rank):
         pca = PCA(min(_MOST_CCA_INPUTS, *view[rows].shape), whiten=True, random_state=0)
-        with np.errstate(invalid="ignore"):  # a constant view has no shares of variance
+        with np.errstate(invalid="ignore"):  # PCA divides by a constant view's zero variance.
             variances = pca.fit(view[rows]).explained_variance_
-        n_varying = np.sum(variances > 1e-10 * variances[0])  # the others are rounding
+        n_varying = np.sum(variances > 1e-10 * variances[0])  # The rest is rounding error.
         whitened.append(pca.transform(view)[:, :n_varying])
     n_pairs = min(view.shape[1] for view in whitened)
     if n_pairs == 0:
@@ -191,53 +191,152 @@ def _canonical_variates(sample: Sample, rank: int | None) -> list[NDArray]:
     return list(cca.transform(*whitened))
 
 
-def self_training(sample: Sample, rank: int | None, C: float, margin: float) -> Fit:
+def self_training(split: Split, rank: int | None, C: float, margin: float) -> MethodFit:
     """The concatenated SVM, which in each round adopts its own labels for scores past `margin`."""
-    joined, seen = np.hstack(sample.features(rank)), sample.seen
-    svm = _MarginSVC(C=C, kernel=_inner_products, class_weight=sample.class_weight)
+    joined, seen = np.hstack(split.features(rank)), split.seen
+    svm = _MarginSVC(C=C, kernel=_inner_products, class_weight=split.class_weight)
     model = SelfTrainingClassifier(svm, threshold=expit(margin), max_iter=_SELF_TRAINING_ROUNDS)
-    model.fit(joined[seen], np.where(sample.labeled, sample.labels > 0, -1)[seen])
-    return Fit(model.decision_function(joined))
+    model.fit(joined[seen], np.where(split.labeled, split.labels > 0, -1)[seen])
+    return MethodFit(model.decision_function(joined))
 
 
 class _MarginSVC(SVC):
-    """Gives self-training its margins in the form of probabilities, which is all that it takes."""
+    """An SVC whose scores pass for probabilities, since SelfTrainingClassifier needs those."""
 
     def predict_proba(self, X: NDArray) -> NDArray:
         return expit(np.outer(self.decision_function(X), [-1, 1]))
 
 
 def _inner_products(first: NDArray, second: NDArray) -> NDArray:
-    return first @ second.T  # several times quicker than libsvm's own linear kernel
+    return first @ second.T  # This is several times quicker than libsvm's own linear kernel.
 
 
-def two_clusters(sample: Sample, rank: int | None) -> Fit:
+def two_clusters(split: Split, rank: int | None) -> MethodFit:
     """k-means with two centers. The labels decide only which cluster is the class."""
 
     def sides() -> NDArray:
-        joined = np.hstack(sample.features(rank))
-        clusters = KMeans(2, n_init=10, random_state=0).fit(joined[~sample.left_out])
+        joined = np.hstack(split.features(rank))
+        clusters = KMeans(2, n_init=10, random_state=0).fit(joined[~split.left_out])
         return np.subtract(*clusters.transform(joined).T)
 
-    side = sample.maps.once(("clusters", rank, sample.left_out.tobytes()), sides)
-    return Fit(side if np.sign(side) @ sample.labels >= 0 else -side)
+    side = split.maps.once(("clusters", rank, split.left_out.tobytes()), sides)
+    return MethodFit(side if np.sign(side) @ split.labels >= 0 else -side)
 
 
-def retuned(view_scores: NDArray, labels: NDArray) -> NDArray:
-    """Move each column's threshold to the middle of those that get the most labels right.
-
-    The authors' code for the supervised SVM-2K does this to each view, by a search over a grid.
-    """
-    columns = view_scores.reshape(len(labels), -1)
-    known = labels != 0
-    return columns - [_best_threshold(column[known], labels[known]) for column in columns.T]
+def size_only(split: Split) -> MethodFit:
+    return MethodFit(shortcut_scores(np.asarray(split.sizes), split.labels, split.labeled))
 
 
-def _best_threshold(scores: NDArray, y: NDArray) -> float:
-    # The two outer intervals are unbounded; a margin's width stands for each.
-    ends = np.unique(np.r_[scores.min() - 1, scores, scores.max() + 1])
-    n_right = np.sum(np.sign(scores - (ends[:-1, None] + ends[1:, None]) / 2) == y, axis=1)
-    lengths = np.diff(ends) * (n_right == n_right.max())
-    covered = np.cumsum(lengths)
-    middle = np.searchsorted(covered, covered[-1] / 2)
-    return float(ends[middle + 1] - (covered[middle] - covered[-1] / 2))
+def sharpness_only(split: Split) -> MethodFit:
+    column = np.asarray(split.sharpness)[:, None]
+    return MethodFit(shortcut_scores(column, split.labels, split.labeled))
+
+
+def shortcut_scores(columns: NDArray, y: NDArray, labeled: NDArray) -> NDArray:
+    """Predict from a property of the files. Two levels of a tree can pick out an interval."""
+    tree = DecisionTreeClassifier(max_depth=2, random_state=0)
+    return tree.fit(columns[labeled], y[labeled]).predict(columns)
+
+
+def _at_each_rank(*candidates: Hyperparameters) -> list[Hyperparameters]:
+    return [{"rank": rank, **candidate} for rank in (40, 10, None) for candidate in candidates]
+
+
+def _one_view(settings: Settings) -> Hyperparameters:
+    """The concatenated SVM's settings with twice its C, as one view's kernel is half as large."""
+    return {"rank": settings.svm_rank, "C": AUTO if settings.svm_C == AUTO else 2 * settings.svm_C}
+
+
+# For a fair comparison, every method with a regularization parameter has four candidates a rank.
+_SVM_CANDIDATES = _at_each_rank({"C": 1.0}, {"C": 0.2}, {"C": 5.0}, {"C": 25.0})
+_SVM2K_CANDIDATES = _at_each_rank(
+    {"C": 1.0, "C_eta": 0.01},
+    {"C": 10.0, "C_eta": 0.3},
+    # A weak view spoils the mean of the two scores, unless a small C keeps its scores small.
+    {"C": (1.0, 0.03), "C_eta": 0.01},
+    {"C": (0.03, 1.0), "C_eta": 0.01},
+)
+
+METHODS = {
+    "svm_concatenated": Method(
+        "SVM, concatenated views",
+        concatenated_svm,
+        _SVM_CANDIDATES,
+        from_settings=lambda settings: {"rank": settings.svm_rank, "C": settings.svm_C},
+    ),
+    "svm2k": Method(
+        "SVM_2K",
+        svm2k,
+        _SVM2K_CANDIDATES,
+        from_settings=lambda settings: {
+            "rank": settings.rank,
+            "C": settings.C,
+            "C_eta": settings.C_eta,
+        },
+    ),
+    "svm_view1": Method(
+        "SVM, view 1 alone", first_view_svm, _SVM_CANDIDATES, from_settings=_one_view
+    ),
+    "svm_view2": Method(
+        "SVM, view 2 alone", second_view_svm, _SVM_CANDIDATES, from_settings=_one_view
+    ),
+    "svm_averaged": Method(
+        "Two SVMs, averaged", separate_svms, _SVM_CANDIDATES, from_settings=_one_view
+    ),
+    "svm_concatenated_full_rank": Method(
+        "SVM, concatenated at full rank",
+        concatenated_svm,
+        _SVM_CANDIDATES,
+        from_settings=lambda settings: {"rank": None, "C": settings.full_rank_C},
+    ),
+    "svm2k_full_rank": Method(
+        "SVM_2K at full rank",
+        svm2k,
+        _SVM2K_CANDIDATES,
+        tuned={
+            "halves": {"C": (2.0, 1.0), "C_eta": 0.006},
+            "keypoints": {"C": (0.0025, 0.005), "C_eta": 1.5e-5},
+        },
+        from_settings=lambda settings: {"rank": None},
+    ),
+    "coregularized_ls": Method(
+        "Co-regularized least squares",
+        coregularized_least_squares,
+        _at_each_rank(*({"C": C, "coupling": c} for C in (1.0, 10.0) for c in (0.1, 3.0))),
+        tuned={
+            "halves": {"rank": 60, "C": 20.0, "coupling": 3.0},
+            "keypoints": {"rank": None, "C": 0.005, "coupling": 0.1},
+        },
+    ),
+    "cca_svm": Method(
+        "CCA, then SVM",
+        cca_then_svm,
+        _at_each_rank(*({"n_pairs": n, "C": C} for n in (10, 3) for C in (0.3, 3.0))),
+        tuned={
+            "halves": {"rank": 25, "n_pairs": 2, "C": 1.0},
+            "keypoints": {"rank": None, "n_pairs": 5, "C": 20.0},
+        },
+        whitens=True,
+    ),
+    "self_training": Method(
+        "Self-training",
+        self_training,
+        _at_each_rank(*({"C": C, "margin": m} for C in (1.0, 0.2) for m in (0.75, 0.4))),
+        tuned={
+            "halves": {"rank": 150, "C": 0.5, "margin": 0.4},
+            "keypoints": {"rank": None, "C": 0.005, "margin": 0.4},
+        },
+    ),
+    "two_clusters": Method(
+        "Two clusters",
+        two_clusters,
+        _at_each_rank({}),
+        tuned={"halves": {"rank": 15}, "keypoints": {"rank": None}},
+    ),
+    "size_only": Method("Image size only", size_only, needs_files=True),
+    "sharpness_only": Method("Sharpness only", sharpness_only, needs_files=True),
+}
+
+# The vote is a second way to read SVM_2K's fit, so it has a row but no record.
+VOTE = "svm2k_vote"
+TITLES = {name: method.title for name, method in METHODS.items()} | {VOTE: "SVM_2K, vote of signs"}

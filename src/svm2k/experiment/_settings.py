@@ -13,8 +13,9 @@ Auto = Literal["auto"]
 class Settings:
     """The experiment's settings. The defaults are those of the recipe ``"halves"``.
 
-    Each default is the best of its method on validation splits: see :ref:`ch-features`. A price
-    or a rank that is ``"auto"`` is picked in each split, by cross-validation on its labeled rows.
+    Each default is the best of its method on validation splits: see :ref:`ch-features`. A
+    regularization parameter or a rank that is ``"auto"`` is picked in each split, by
+    cross-validation on its labeled rows.
 
     Attributes
     ----------
@@ -34,7 +35,7 @@ class Settings:
         One bound on the norm of ``(w, b)`` for both Rademacher complexities. With ``None`` each
         model's own norm is its radius.
     rivals : {"halves", "keypoints", "auto"}
-        The settings of the remaining methods: those tuned for that recipe, or picked in each split.
+        The settings of the other baselines: those tuned for that recipe, or picked in each split.
     """
 
     labeled_fraction: float = 0.05
@@ -68,7 +69,7 @@ class Settings:
             raise ValueError(f"class_weight must be 'balanced' or None; got {self.class_weight!r}.")
         if self.radius is not None:
             positive("radius", self.radius)
-        one_of("rivals", self.rivals, tuple(RIVALS))
+        one_of("rivals", self.rivals, tuple(_CARRIED))
 
     @classmethod
     def for_features(cls, features: object, **given: Any) -> Self:
@@ -86,7 +87,7 @@ class Settings:
         return replace(settings, **given)
 
 
-# The winners of book/benchmarks/tuning.py. What a method leaves out is picked in each split.
+# The winners of book/benchmarks/tuning.py. Those of the other baselines are in `_methods`.
 _CARRIED: dict[str, dict[str, Any]] = {
     "halves": {},
     "keypoints": {
@@ -101,21 +102,4 @@ _CARRIED: dict[str, dict[str, Any]] = {
         "rivals": "keypoints",
     },
     AUTO: dict.fromkeys(("C", "C_eta", "rank", "svm_C", "svm_rank", "full_rank_C", "rivals"), AUTO),
-}
-RIVALS: dict[str, dict[str, dict[str, Any]]] = {
-    "halves": {
-        "svm2k_full_rank": {"rank": None, "C": (2.0, 1.0), "C_eta": 0.006},
-        "coregularized_ls": {"rank": 60, "C": 20.0, "coupling": 3.0},
-        "cca_svm": {"rank": 25, "n_pairs": 2, "C": 1.0},
-        "self_training": {"rank": 150, "C": 0.5, "margin": 0.4},
-        "two_clusters": {"rank": 15},
-    },
-    "keypoints": {
-        "svm2k_full_rank": {"rank": None, "C": (0.0025, 0.005), "C_eta": 1.5e-5},
-        "coregularized_ls": {"rank": None, "C": 0.005, "coupling": 0.1},
-        "cca_svm": {"rank": None, "n_pairs": 5, "C": 20.0},
-        "self_training": {"rank": None, "C": 0.005, "margin": 0.4},
-        "two_clusters": {"rank": None},
-    },
-    AUTO: {},
 }

@@ -4,6 +4,7 @@ import ast
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +15,15 @@ from threadpoolctl import threadpool_limits
 
 from svm2k._estimators.svm2k import SVM2K
 from svm2k._utils.parallel import workers
-from svm2k.experiment import _methods as methods
 from svm2k.experiment._choice import choose
+from svm2k.experiment._collect import collect_splits
+from svm2k.experiment._comparison import paired_difference
+from svm2k.experiment._methods import METHODS, TITLES
 from svm2k.experiment._parameters import default_parameters, read_parameters, read_value
 from svm2k.experiment._plan import default_features, make_plan
-from svm2k.experiment._protocol import (
-    METHODS,
-    draw_samples,
-    given_settings,
-    make_model,
-    paired_difference,
-)
+from svm2k.experiment._protocol import make_model
 from svm2k.experiment._results import load_results, save_results
-from svm2k.experiment._splits import collect_splits
+from svm2k.experiment._split import draw_split
 from svm2k.experiment._table import escape_markdown, interval_text
 from svm2k.images._cache import file_checksum
 from svm2k.images._collections import class_folders, match_class
@@ -80,14 +77,13 @@ class ClassStudy:
 
     def fit_first_split(self) -> SVM2K:
         """Fit SVM_2K on the first split. Its ``labeled_`` marks the rows that have labels."""
-        sample, inductive = draw_samples(self.task, self.seeds[0], self.settings)
-        given = given_settings(self.settings)["svm2k"]
-        with threadpool_limits(1):  # as in the splits, so that near ties fall alike
-            chosen = choose(inductive or sample, methods.svm2k, given)
-        model, y = make_model(self.settings), np.where(sample.labeled, self.task.y, np.nan)
-        return model.set_params(**chosen, normalize=chosen["rank"] is not None).fit(
-            self.task.views, y
-        )
+        split, inductive = draw_split(self.task, self.seeds[0], self.settings)
+        method = METHODS["svm2k"]
+        # One thread, as in `collect`, so that rounding cannot lead to another choice.
+        with threadpool_limits(1):
+            chosen = choose(inductive or split, method, method.given(self.settings))
+        model = make_model(replace(self.settings, **chosen))
+        return model.fit(self.task.views, np.where(split.labeled, self.task.y, np.nan))
 
     def collect(self) -> pd.DataFrame:
         """Call :func:`collect_splits`, and save its rows if the parameter ``output`` is set."""
@@ -105,7 +101,7 @@ class ClassStudy:
         for method, own in rows.groupby("method", sort=False):
             gain = paired_difference(rows, baseline=method).iloc[0]
             inductive = own["inductive_accuracy"].mean()
-            lines[METHODS[method]] = {
+            lines[TITLES[method]] = {
                 "Accuracy": f"{own['accuracy'].mean():.1f}",
                 "Inductive": "" if np.isnan(inductive) else f"{inductive:.1f}",
                 "Gain of SVM_2K": "" if method == "svm2k" else interval_text(*gain),

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from tabulate import tabulate
 
-from svm2k.experiment._protocol import METHODS, paired_difference
+from svm2k.experiment._comparison import paired_difference
+from svm2k.experiment._methods import TITLES
 from svm2k.experiment._table import interval_text, one_line, summarize
 
 # The swept values of each setting, with the per-split rows of its classes.
@@ -80,7 +81,7 @@ def _draw_curve(
     left: Axes, right: Axes, x: pd.Series, points: pd.DataFrame, color: str, curve: str
 ) -> None:
     for method, (marker, style) in _COMPARED.items():
-        label = "; ".join(filter(None, (METHODS[method], curve)))
+        label = "; ".join(filter(None, (TITLES[method], curve)))
         left.plot(x, points[method], marker=marker, linestyle=style, color=color, label=label)
     reach = (points["high"] - points["low"]) / 2
     right.errorbar(x, points["mean"], reach, marker="o", color=color, capsize=3)

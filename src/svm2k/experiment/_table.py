@@ -8,7 +8,8 @@ from dataclasses import asdict
 import pandas as pd
 from tabulate import tabulate
 
-from svm2k.experiment._protocol import METHODS, check_same_data
+from svm2k.experiment._comparison import check_same_data
+from svm2k.experiment._methods import TITLES
 from svm2k.experiment._settings import AUTO, Settings
 from svm2k.images._collections import usual_name
 
@@ -103,7 +104,7 @@ def _quantities(summary: pd.DataFrame) -> dict[str, str]:
     texts = {}
     for method, row in by_method.iterrows():
         spread = "" if pd.isna(row["accuracy_std"]) else f" ({row['accuracy_std']:.1f})"
-        texts[METHODS.get(method, method)] = f"{row['accuracy_mean']:.1f}{spread}"
+        texts[TITLES.get(method, method)] = f"{row['accuracy_mean']:.1f}{spread}"
     complexity = by_method["rademacher"].reindex(["svm_concatenated", "svm2k"])
     if complexity.notna().all() and complexity.iloc[0] > 0:
         svm, svm2k = complexity
