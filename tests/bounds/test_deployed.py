@@ -12,8 +12,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from svm2k import SVM2K, SVM2KCV
 from svm2k._estimators.refit import Refitter
 from svm2k.bounds import report
-from svm2k.bounds._deployed import Deployed, Spare, hold_out_proxy
-from svm2k.bounds._partitions import namings, partitions
+from svm2k.bounds._deployed import Deployed, Spare
+from svm2k.bounds._deployed_proxies import hold_out_proxy
+from svm2k.bounds._partitions import assignments, partitions
 
 PROXY_BOUNDS = ["cluster proxy bound", "hold-out proxy bound"]
 ON_NEW_ROWS = [f"{name} on new rows" for name in PROXY_BOUNDS]
@@ -77,11 +78,13 @@ def test_the_hold_out_proxy_never_sees_the_test_labels(model):
     X, truth = blobs(np.random.default_rng(0), 120, separation=1.5)
     codes = np.where(np.arange(120) < 40, truth, -1)
     deployed = Deployed("", Refitter.of(type(model), model.get_params(), X), codes, truth)
-    proxy, test = hold_out_proxy(deployed, None, np.random.default_rng(0))
+    proxy = hold_out_proxy(deployed, None, np.random.default_rng(0))
+    test = proxy.test
     other = codes.copy()
     other[test] = (codes[test] + 1) % 3
-    again, _ = hold_out_proxy(replace(deployed, codes=other), None, np.random.default_rng(0))
-    assert np.array_equal(proxy, again)
+    again = hold_out_proxy(replace(deployed, codes=other), None, np.random.default_rng(0))
+    assert np.array_equal(proxy.scores, again.scores)
+    assert np.array_equal(proxy.predicted, again.predicted)
     assert len(test) == 20
 
 
@@ -94,23 +97,23 @@ def test_for_new_rows_no_proxy_sees_the_test_rows_or_the_spare_ones():
     def proxies(X):
         training = Refitter.of(SVM2K, params, X)
         deployed = Deployed("", training, codes, truth)
-        proxy, test = hold_out_proxy(deployed, unseen, np.random.default_rng(0))
+        proxy = hold_out_proxy(deployed, unseen, np.random.default_rng(0))
         found = partitions(X, training.present, [False] * 2, np.arange(40, 120), 3)
-        return test, [proxy[40:], *(clusters[40:] for clusters, *_ in found)]
+        return proxy.test, [proxy.predicted[40:], *(clusters[40:] for clusters, *_ in found)]
 
     test, before = proxies(X)
     _, after = proxies([view * np.where(np.isin(range(120), test), 9, 1)[:, None] for view in X])
     assert all(map(np.array_equal, before, after))
 
 
-def test_the_weights_of_all_partitions_and_namings_sum_to_at_most_one():
+def test_the_weights_of_all_partitions_and_assignments_sum_to_at_most_one():
     X, _ = blobs(np.random.default_rng(0), 60)
     found = partitions(X, np.ones((2, 60), bool), [False] * 2, np.arange(60), 3)
     assert sum(weight for *_, weight in found) == pytest.approx(1)
     weights = {}
     for names in np.ndindex(3, 3, 3, 3):
         counts = np.eye(3)[list(names)]
-        weights |= {tuple(naming): weight for naming, weight in namings(counts, counts)}
+        weights |= {tuple(way): weight for way, weight in assignments(counts, counts)}
     assert len(weights) == 3**4
     assert sum(weights.values()) == pytest.approx(1)
 
@@ -174,3 +177,14 @@ def test_many_rows_are_bounded_through_factors_or_left_to_the_proxies(two_views)
     assert peak < 8 * 4000**2  # no whole Gram matrix was made
     with pytest.warns(UserWarning, match="fit with a `rank`"):
         assert sorted(report(SVM2K(C_eta=0).fit(X, y), X, y).bounds) == PROXY_BOUNDS
+
+
+def test_the_hold_out_proxy_is_shown_labels_until_it_has_two_classes():
+    X, truth = blobs(np.random.default_rng(0), 200, separation=30)
+    labeled = np.r_[np.flatnonzero(truth == 0)[:10], np.flatnonzero(truth == 1)[:2]]
+    codes = np.where(np.isin(np.arange(200), labeled), truth, -1)
+    deployed = Deployed("", Refitter.of(SVM2K, SVM2K(C=10, C_eta=0).get_params(), X), codes, truth)
+    proxies = [hold_out_proxy(deployed, None, np.random.default_rng(seed)) for seed in range(10)]
+    assert min(len(proxy.test) for proxy in proxies) < 8  # a third of the labels had one class
+    for proxy in proxies:
+        assert np.array_equal(proxy.predicted[truth < 2], truth[truth < 2])

@@ -117,7 +117,10 @@ def test_one_of_several_classes_can_be_named(data):
 def test_two_labels_are_enough_to_run(data):
     views, _, truth = data
     y = np.where(np.isin(np.arange(120), [truth.argmin(), truth.argmax()]), truth, np.nan)
-    table = fitted_report(views, y, C=100).to_frame()
+    with pytest.warns(UserWarning, match="hold-out proxy is a constant.* too few rows"):
+        result = fitted_report(views, y, C=100)
+    assert "hold-out proxy is a constant" in repr(result)
+    table = result.to_frame()
     assert (table.loc["margin bound":, "total"] > 0.5).all()
 
 

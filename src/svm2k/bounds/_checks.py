@@ -1,15 +1,18 @@
 """Checks of the arguments that the bounds share."""
 
+from collections.abc import Sequence
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 
 from svm2k._utils.checks import per_view, positive, positive_integer
 
 Array = NDArray[np.float64]
 Seed = int | np.random.Generator | None
+Table = np.ndarray | sparse.csr_array  # one view, in numbers
+Views = ArrayLike | Sequence[ArrayLike]  # `X`, as the estimators take it
 
 
 def check_delta(delta: float) -> float:
@@ -19,12 +22,12 @@ def check_delta(delta: float) -> float:
     return float(delta)
 
 
-def check_size(name: str, value: Any) -> float:
+def check_size(name: str, value: object) -> float:
     """Return one finite number that is not negative."""
     return positive(name, value, or_zero=True)
 
 
-def check_pair(name: str, value: Any) -> Array:
+def check_pair(name: str, value: ArrayLike) -> Array:
     """Return one size for each view, from one value or a pair."""
     return np.array([check_size(name, entry) for entry in per_view(name, value)])
 
@@ -38,7 +41,9 @@ def check_split(n_rows: int, n_labeled: int) -> None:
         )
 
 
-def check_signs(name: str, signs: ArrayLike, ndim: int, allowed: tuple = (-1, 1)) -> Array:
+def check_signs(
+    name: str, signs: ArrayLike, ndim: int, allowed: tuple[int, ...] = (-1, 1)
+) -> Array:
     """Return a non-empty array of -1 and +1; one row may stand for a matrix."""
     values = np.atleast_2d(signs) if ndim == 2 else np.asarray(signs)
     if values.ndim != ndim or not values.size:

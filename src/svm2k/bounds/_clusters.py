@@ -1,4 +1,4 @@
-"""Classifiers made without labels, from what the two views share."""
+"""Proxies for two classes, from clusters in what the Gram matrices of two views share."""
 
 import itertools
 from collections.abc import Iterator
@@ -13,14 +13,16 @@ from svm2k._views.canonical import shared_coordinates
 from svm2k.bounds._checks import Array
 from svm2k.bounds._grams import checked_pair
 
-# The prior weight of each number of clusters. The fewer the labels, the more the simplest matters.
+# The prior weight of each number of clusters. Two clusters get most of it, because with few labels
+# only a proxy of large weight gives a bound that is not vacuous.
 _WEIGHTS = {1: 0.02, 2: 0.8, 3: 0.06, 4: 0.04, 5: 0.04, 6: 0.04}
 
 
 def _centers(points: Array) -> Iterator[Array]:
     """Yield 1, 2, 3, ... centers of k-means, each time splitting the most elongated cluster.
 
-    There is no random start, so the order of the rows, which tells the labeled ones, has no say.
+    There is no random start, so the result does not depend on the order of the rows. It must not,
+    because the labeled rows come first.
     """
     centers, members = points.mean(axis=0, keepdims=True), np.zeros(len(points), dtype=int)
     while True:

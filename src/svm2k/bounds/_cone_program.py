@@ -20,10 +20,10 @@ def primal_model(
     X, U = _rows(grams, n_labeled)
     sigma = cp.Parameter(n_labeled)
     v1, v2 = cp.Variable(X[0].shape[1]), cp.Variable(X[1].shape[1])
-    # Naming d keeps the dense matrices out of the two inequalities that |d| turns into. A small
-    # limit gets a small unit, or the solver's tolerance would swallow it.
+    # Naming d keeps the dense matrices out of the two inequalities that |d| turns into. It is
+    # measured in units near the limit, which could otherwise fall below the solver's tolerance.
     d = cp.Variable(len(U[0]))
-    unit = min(1.0, 100 * disagreement) or 1.0
+    unit = min(1.0, 100 * disagreement) if disagreement > 0 else 1.0
     constraints = [
         cp.norm(v1) <= radius[0],
         cp.norm(v2) <= radius[1],

@@ -1,4 +1,4 @@
-"""The kernel whose norm charges for disagreement."""
+"""The kernel whose norm penalizes disagreement: the co-regularized kernel."""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -1,32 +1,30 @@
-"""The proxy bounds on whatever a model predicts, for any number of classes and views."""
+"""What the report needs from a fitted model: its rows, its predictions, and a way to refit it."""
 
-import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
 
+from svm2k._data.labels import read_labels
 from svm2k._data.layout import fit_transformers, split_training_views
 from svm2k._estimators.refit import Refitter
+from svm2k._estimators.svm2k import SVM2K
+from svm2k._estimators.svm2k_cv import SVM2KCV
 from svm2k._utils.advice import silenced
-from svm2k.bounds._partitions import namings, partitions
-from svm2k.bounds._proxy import (
-    least_bound,
-    limit_on_new_rows,
-    limit_on_unlabeled_rows,
-    transfer_to_new_rows,
-)
-from svm2k.bounds._results import Bound
+from svm2k.bounds._checks import Array, Table, Views
+from svm2k.bounds._models import labeled_first, training_scores
 
-ON_NEW_ROWS = " on new rows"
+Model = SVM2K | SVM2KCV
 
 
 @dataclass(frozen=True, eq=False)
 class Spare:
     """Rows that the fit never saw, cut into views, and the classifier's classes for them."""
 
-    parts: list[Any]
+    parts: list[Table | pd.DataFrame | pd.Series | None]
     present: np.ndarray
     predicted: np.ndarray
 
@@ -52,119 +50,120 @@ class Deployed:
     def n_classes(self) -> int:
         return int(self.codes.max()) + 1
 
+    @property
+    def is_kernel(self) -> list[bool]:
+        """Whether each view is a precomputed kernel."""
+        return self.training.is_kernel
 
-def hold_out_bound(
-    deployed: Deployed, spare: Spare | None, delta: float, rng: np.random.Generator
-) -> Bound:
-    """With `spare` the bound is on new rows, and otherwise on the unlabeled ones."""
-    proxy, test = hold_out_proxy(deployed, spare, rng)
-    return _bound(
-        "hold-out proxy bound", deployed, spare, test, proxy[None], np.array([delta]), delta
-    )
+    def tables(self, spare: Spare | None, seen: np.ndarray) -> tuple[list[Table], np.ndarray]:
+        """Each view of the training rows and then the spare ones, and which rows have each view.
 
-
-def hold_out_proxy(
-    deployed: Deployed, spare: Spare | None, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fit again on some labels. Returns the classes of all rows and the spare, and the test rows.
-
-    Every choice that the estimator makes from labels is made again, from these few.
-    """
-    training, labeled = deployed.training, deployed.labeled
-    parts = 3 if deployed.n_classes == 2 else 2  # more classes take more labels to learn
-    is_test = rng.permutation(len(labeled)) >= len(labeled) // parts
-    shown, test, everyone = labeled[~is_test], labeled[is_test], np.arange(len(deployed.codes))
-    commonest = np.bincount(deployed.codes[shown], minlength=1).argmax()
-    constant = np.full(len(everyone) + (len(spare.predicted) if spare else 0), commonest)
-    if len(set(deployed.codes[shown])) < 2:
-        return constant, test
-
-    changes: dict[str, Any] = {}
-    if "C" in training.params:  # fewer labels at a higher price keep the objective's balance
-        changes["C"] = tuple(parts * C for C in training.params["C"])
-    if not isinstance(training.params["class_weight"], str):
-        changes["class_weight"] = None  # its keys are not these classes
-    # Shuffled, so that a row's place cannot tell whether it is a test row.
-    rows = rng.permutation(np.setdiff1d(everyone, test) if spare else everyone)
-    y = np.where(np.isin(everyone, shown), deployed.codes, np.nan)
-    try:
-        with silenced():
-            refit = training.fit(rows, y, **changes)  # a poor proxy only loosens the bound
-    except ValueError as error:
-        message = f"The hold-out proxy is a constant, as its fit was refused: {error}"
-        warnings.warn(message, stacklevel=4)
-        return constant, test
-    proxy = refit.predict(training.parts, training.present, everyone, commonest)
-    if spare:
-        rows = np.arange(len(spare.predicted))
-        proxy = np.append(proxy, refit.predict(spare.parts, spare.present, rows, commonest))
-    return proxy.astype(int), test
-
-
-def cluster_bound(
-    deployed: Deployed, spare: Spare | None, delta: float, rng: np.random.Generator
-) -> Bound:
-    """With `spare` the bound is on new rows, and otherwise on the unlabeled ones."""
-    labeled, unlabeled = deployed.labeled, deployed.unlabeled
-    seen = rng.permutation(unlabeled if spare else len(deployed.codes))
-    tables, present = _tables(deployed.training, spare, seen)
-    proxies, weights, n_classes = [], [], deployed.n_classes
-    found = partitions(tables, present, deployed.training.is_kernel, seen, n_classes)
-    for clusters, size, weight in found:
-        labels, predictions = np.zeros((2, size, n_classes))
-        np.add.at(labels, (clusters[labeled], deployed.codes[labeled]), 1)
-        np.add.at(predictions, (clusters[unlabeled], deployed.predicted[unlabeled]), 1)
-        for names, share in namings(labels, predictions):
-            proxies.append(names[clusters])
-            weights.append(weight * share)
-    shares = delta * np.array(weights)
-    return _bound("cluster proxy bound", deployed, spare, labeled, np.array(proxies), shares, delta)
-
-
-def _bound(
-    name: str,
-    deployed: Deployed,
-    spare: Spare | None,
-    test: np.ndarray,
-    proxies: np.ndarray,
-    shares: np.ndarray,
-    delta: float,
-) -> Bound:
-    """`shares` has each proxy's part of `delta`."""
-    unlabeled, m = deployed.unlabeled, len(test)
-    errors = np.sum(proxies[:, test] != deployed.codes[test], axis=1)
-    transfer = np.mean(proxies[:, unlabeled] != deployed.predicted[unlabeled], axis=1)
-    if spare is None:
-        limit = limit_on_unlabeled_rows(errors, m, len(unlabeled), shares)
-        covers = f"the error of {deployed.name} on the unlabeled rows"
-        return least_bound(name, covers, errors / m, limit, transfer)
-    limit = limit_on_new_rows(errors, m, shares)
-    # The spare rows have no say in this choice, so they are tested on one proxy and not on all.
-    best = [np.argmin(limit + transfer)]
-    differences = np.sum(proxies[best, len(deployed.codes) :] != spare.predicted, axis=1)
-    transfer = transfer_to_new_rows(differences, len(spare.predicted), delta)
-    covers = f"the error of {deployed.name}{ON_NEW_ROWS}"
-    return least_bound(name + ON_NEW_ROWS, covers, errors[best] / m, limit[best], transfer)
-
-
-def _tables(
-    training: Refitter, spare: Spare | None, seen: np.ndarray
-) -> tuple[list[Any], np.ndarray]:
-    """The training rows and then the spare ones, with `preprocess` learned from those seen."""
-    how = None, training.params["kernel"], training.params["preprocess"]
-    parts, present, layout = split_training_views(training.parts, *how)
-    is_seen = present & np.isin(np.arange(present.shape[1]), seen)
-    # A view that none of those rows has plays no part, whatever it is learned from.
-    is_seen |= present & ~is_seen.any(axis=1, keepdims=True)
-    layout = fit_transformers(layout, parts, is_seen)
-    tables = layout.tables(parts, present)
-    if spare is None:
-        return tables, present
-    stand_ins = np.zeros(len(spare.predicted), dtype=int)
-    for k, more in enumerate(layout.tables(spare.parts, spare.present)):
-        pair = [tables[k], tables[k][stand_ins] if more is None else more]
-        is_sparse = any(map(sparse.issparse, pair))
-        tables[k] = (
-            sparse.vstack(list(map(sparse.csr_array, pair))) if is_sparse else np.vstack(pair)
+        `preprocess` is learned again, from the rows that `seen` lists.
+        """
+        params = self.training.params
+        parts, present, layout = split_training_views(
+            self.training.parts, None, params["kernel"], params["preprocess"]
         )
-    return tables, np.hstack([present, spare.present])
+        is_seen = present & np.isin(np.arange(present.shape[1]), seen)
+        # Callers ignore a view that none of those rows has. Its transformer must still be fitted,
+        # so it gets all the rows.
+        is_seen |= present & ~is_seen.any(axis=1, keepdims=True)
+        layout = fit_transformers(layout, parts, is_seen)
+        tables = layout.tables(parts, present)
+        if spare is None:
+            return tables, present
+        for k, spare_table in enumerate(layout.tables(spare.parts, spare.present)):
+            if spare_table is None:  # no spare row has this view, so any row can fill its place
+                spare_table = tables[k][np.zeros(len(spare.predicted), dtype=int)]
+            tables[k] = _stacked(tables[k], spare_table)
+        return tables, np.hstack([present, spare.present])
+
+    def refit(
+        self, rows: np.ndarray, shown: np.ndarray, C_factor: float, spare: Spare | None
+    ) -> tuple[np.ndarray, Array]:
+        """Fit the model's settings to `rows`, with only the labels of the rows `shown`.
+
+        Returns the predicted classes of all the training rows and then the spare ones, and the
+        decision function of the training rows. A row that has none of the views of this fit gets
+        the commonest class shown, and scores of zero.
+        """
+        training, everyone = self.training, np.arange(len(self.codes))
+        changes: dict[str, object] = {}
+        if "C" in training.params:
+            changes["C"] = tuple(C_factor * C for C in training.params["C"])
+        if not isinstance(training.params["class_weight"], str):
+            changes["class_weight"] = None  # a dict is keyed by the user's labels, not by codes
+        y = np.where(np.isin(everyone, shown), self.codes, np.nan)
+        with silenced():  # a poor fit only loosens the bound, so its warnings would mislead
+            refit = training.fit(rows, y, **changes)
+
+        commonest = np.bincount(self.codes[shown]).argmax()
+        predicted = refit.predict(training.parts, training.present, everyone, commonest)
+        if spare is not None:
+            spare_rows = np.arange(len(spare.predicted))
+            on_spare = refit.predict(spare.parts, spare.present, spare_rows, commonest)
+            predicted = np.append(predicted, on_spare)
+        scored = np.flatnonzero(training.present[refit.views].any(axis=0))
+        values = refit.model.decision_function(refit.input(training.parts, scored))
+        scores = np.zeros((len(everyone), *values.shape[1:]))
+        scores[scored] = values
+        return predicted.astype(int), scores
+
+
+def _stacked(first: Table, second: Table) -> Table:
+    if sparse.issparse(first) or sparse.issparse(second):
+        return sparse.vstack([sparse.csr_array(first), sparse.csr_array(second)], format="csr")
+    return np.vstack([first, second])
+
+
+def checked_codes(model: Model, X: Views, y: ArrayLike) -> np.ndarray:
+    """Each row's index in ``classes_`` or -1, if these are the rows and labels of the fit."""
+    if not isinstance(model, SVM2K | SVM2KCV):
+        raise TypeError(
+            f"The report needs a fitted SVM2K or SVM2KCV; got {type(model).__name__}. From a "
+            "pipeline, pass the model inside it and the rows as that model receives them."
+        )
+    check_is_fitted(model)
+    labeled_first(model)
+    # A search that was saved in format 1 kept nothing to compare the rows with.
+    members = [model] if isinstance(model, SVM2K) else getattr(model, "estimators_", [])[:1]
+    for member in members:
+        training_scores(member, X)
+    labels = read_labels(y, model.fitted_params_["unlabeled"], len(model.labeled_))
+    pairs = [(labels.is_labeled, model.labeled_), (labels.classes, model.classes_)]
+    pairs += [(labels.signs, member.model_.signs) for member in members]
+    if not all(np.array_equal(*pair) for pair in pairs):
+        raise ValueError("y is not the labels that the model was fitted on, with the same gaps.")
+    codes = np.full(len(model.labeled_), -1)
+    codes[labels.is_labeled] = labels.codes
+    return codes
+
+
+def predicted_codes(model: Model, X: Views, against_rest: int | None) -> np.ndarray:
+    """Each row's predicted index in ``classes_``, or 1 and 0 for one class against the rest."""
+    if against_rest is None:
+        return np.searchsorted(model.classes_, model.predict(X))
+    return (model.decision_function(X)[:, against_rest] > 0).astype(int)
+
+
+def read_spare(model: Model, X: Views, spare: Views, against_rest: int | None) -> Spare:
+    def fingerprints(rows: Views) -> pd.Series:
+        scores = model.view_decision_function(rows)
+        rounded = pd.DataFrame(scores.reshape(len(scores), -1).round(8))
+        return pd.util.hash_pandas_object(rounded, index=False)
+
+    try:
+        new = fingerprints(spare)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"`spare` must be rows that the model can predict: {error}") from error
+    seen = fingerprints(X)
+    # Discrete data repeat by chance, but then as often among the training rows. Allow that rate,
+    # and three standard errors more.
+    share, by_chance = new.isin(seen).mean(), seen.duplicated(keep=False).mean()
+    if share > by_chance + 3 * np.sqrt((by_chance + 1 / len(new)) / len(new)):
+        raise ValueError(
+            f"{share:.0%} of the spare rows are also in X. `spare` must be rows that the fit never "
+            "saw: set some unlabeled rows aside, and fit without them."
+        )
+    parts, present = model.split_views(spare)
+    return Spare(parts, present, predicted_codes(model, spare, against_rest))

@@ -46,13 +46,20 @@ def repaired_D(
         )
     n_unlabeled = diagonals.shape[1] - n_labeled
     traces = diagonals[:, n_labeled:].sum(axis=1) + n_unlabeled
-    reach = radius * np.sqrt(suprema + 1).sum()
+    largest_difference = radius * np.sqrt(suprema + 1).sum()
     terms = {
         "observed": check_size("observed", observed),
         "complexity": 2 * radius * np.sqrt(traces).sum() / n_unlabeled,
-        "confidence": reach * np.sqrt(2 * np.log(1 / delta) / n_unlabeled),
+        "confidence": largest_difference * np.sqrt(2 * np.log(1 / delta) / n_unlabeled),
     }
-    return Bound("repaired D", "the mean of |f1 - f2| on new rows", proved=True, terms=terms)
+    return Bound(
+        "repaired D",
+        "the mean of |f1 - f2| on new rows",
+        proved=True,
+        terms=terms,
+        quantity="disagreement",
+        on_new_rows=True,
+    )
 
 
 def repaired_D_hat(
@@ -70,7 +77,7 @@ def repaired_D_hat(
     With probability ``1 - delta``, the fit is within :math:`D` in expectation, and every pair of
     functions in the balls that is so has at most this disagreement on the unlabeled rows:
     :eq:`eq-disagreement-round-trip`. Each direction spends half of ``delta``. No bound on the
-    error needs this trip; it is here for comparison with :func:`printed_D_hat`.
+    error needs this step; it is here for comparison with :func:`printed_D_hat`.
 
     Parameters
     ----------
@@ -87,4 +94,4 @@ def repaired_D_hat(
     ).terms
     terms = one_way | {name: 2 * one_way[name] for name in ("complexity", "confidence")}
     covers = "the mean of |f1 - f2| on the unlabeled rows, over the whole class"
-    return Bound("repaired D-hat", covers, proved=True, terms=terms)
+    return Bound("repaired D-hat", covers, proved=True, terms=terms, quantity="disagreement")

@@ -17,15 +17,16 @@ class Report:
     Attributes
     ----------
     bounds : dict of str to Bound
-        The smallest valid bound on the error, then the printed formulas and the other bounds.
+        The smallest valid bound on the error, if any is valid, then the printed formulas and the
+        other bounds.
     violations : dict of str to str
-        For each proved bound whose assumptions the model breaks, the reason.
+        For each proved bound whose assumptions the model or the choice of rows breaks, the reason.
     complexity : dict of str to Complexity
         The complexity under the ``"printed"`` limit on disagreement and the ``"observed"`` one.
         Empty where the paper's bounds do not apply.
     notes : tuple of str
-        What the first bound says, what the others cover, and the assumptions that cannot be
-        checked.
+        What the first bound says, or that none is valid; what the others cover; and the
+        assumptions that cannot be checked.
     """
 
     bounds: dict[str, Bound]

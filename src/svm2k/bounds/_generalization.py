@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from svm2k.bounds._checks import Array, Seed, check_delta
 from svm2k.bounds._coregularization import penalty_grid
-from svm2k.bounds._fit import check_fit
+from svm2k.bounds._function_pair import checked_function_pair
 from svm2k.bounds._rademacher import rademacher_complexity
 from svm2k.bounds._results import Bound
 
@@ -16,7 +16,9 @@ NEW_ROWS = "the error of sign(f1 + f2) on new rows"
 _RADII = 2.0 ** (np.arange(-1, 9) / 2)
 _RELATIVE_DISAGREEMENTS = np.append(2.0 ** np.arange(-9, 1), np.inf)
 _JOINT_RADII = 2.0 ** (np.arange(12) / 2)
-_MONTE_CARLO_SHARE = 0.1  # of delta: draws are cheap, labels are not
+# The share of delta for the Monte Carlo step. It is small because more draws can make up for it,
+# whereas the rest of the bound can be tightened only by more labels.
+_MONTE_CARLO_SHARE = 0.1
 
 
 def _ramp_loss(margins: Array, norm: float, radii: Array) -> Array:
@@ -67,16 +69,16 @@ def margin_bound(
     Bound
     """
     delta = check_delta(delta)
-    fit = check_fit(K1, K2, y, scores, norms)
-    m, norm = len(fit.y), fit.norms.max()
-    observed = np.abs(fit.scores[0, m:] - fit.scores[1, m:]).mean() / norm if norm > 0 else 0.0
+    pair = checked_function_pair(K1, K2, y, scores, norms)
+    m, norm = len(pair.y), pair.norms.max()
+    observed = np.abs(pair.scores[0, m:] - pair.scores[1, m:]).mean() / norm if norm > 0 else 0.0
     relative = _RELATIVE_DISAGREEMENTS[np.searchsorted(_RELATIVE_DISAGREEMENTS, observed)]
     sampled = rademacher_complexity(
-        *fit.grams, m, 1.0, relative, n_draws=n_draws, random_state=random_state
+        *pair.grams, m, 1.0, relative, n_draws=n_draws, random_state=random_state
     ).confidence_bound(_MONTE_CARLO_SHARE * delta)
-    by_trace = sum(np.sqrt(K.diagonal[:m].sum() + m) for K in fit.grams) / m
+    by_trace = sum(np.sqrt(K.diagonal[:m].sum() + m) for K in pair.grams) / m
 
-    losses = _ramp_loss(fit.margins, norm, _RADII)
+    losses = _ramp_loss(pair.margins, norm, _RADII)
     complexities = _RADII * min(sampled, by_trace)
     best = np.argmin(losses + complexities)
     n_cells = _RADII.size * _RELATIVE_DISAGREEMENTS.size
@@ -91,7 +93,7 @@ def margin_bound(
         "unit complexity by sampling": sampled,
         "unit complexity by trace": by_trace,
     }
-    return Bound("margin bound", NEW_ROWS, True, terms, details)
+    return Bound("margin bound", NEW_ROWS, True, terms, details, on_new_rows=True)
 
 
 def coregularized_bound(
@@ -112,12 +114,12 @@ def coregularized_bound(
     Bound
     """
     delta = check_delta(delta)
-    fit = check_fit(K1, K2, y, scores, norms)
-    m = len(fit.y)
-    penalties, diagonals = penalty_grid(fit.grams, slice(m, None))
-    joint_norms = np.sqrt(fit.squared_norms(penalties, slice(m, None)))
+    pair = checked_function_pair(K1, K2, y, scores, norms)
+    m = len(pair.y)
+    penalties, diagonals = penalty_grid(pair.grams, slice(m, None))
+    joint_norms = np.sqrt(pair.squared_norms(penalties, slice(m, None)))
 
-    losses = np.array([_ramp_loss(fit.margins, norm, _JOINT_RADII) for norm in joint_norms])
+    losses = np.array([_ramp_loss(pair.margins, norm, _JOINT_RADII) for norm in joint_norms])
     complexities = np.outer(np.sqrt(diagonals[:, :m].sum(axis=1)) / m, _JOINT_RADII)
     best = np.unravel_index(np.argmin(losses + complexities), losses.shape)
     terms = {
@@ -126,4 +128,4 @@ def coregularized_bound(
         "confidence": _confidence(losses.size, delta, m),
     }
     details = {"penalty": penalties[best[0]], "radius": _JOINT_RADII[best[1]]}
-    return Bound("co-regularized bound", NEW_ROWS, True, terms, details)
+    return Bound("co-regularized bound", NEW_ROWS, True, terms, details, on_new_rows=True)

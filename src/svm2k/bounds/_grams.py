@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from svm2k._views.grams import gram_factor
+from svm2k._views.grams import DenseGram, FactorGram, gram_factor, whole
 from svm2k._views.validation import checked_gram
 from svm2k.bounds._checks import Array, check_split
 
@@ -18,14 +17,18 @@ _BLOCK_ROWS = 48  # checked at a time, to stay in the CPU's cache
 
 @dataclass(frozen=True, eq=False)
 class CheckedGram:
-    """A Gram matrix, a thin factor of it, or both. No calculator checks it again."""
+    """A Gram matrix that is known to be positive semidefinite, so no calculator checks it again.
 
-    given: Array | None
-    factor: Array | None
+    `factor` has few columns and satisfies ``factor @ factor.T == matrix``. It is None if no such
+    factor is known.
+    """
+
+    gram: DenseGram | FactorGram
+    factor: Array | None = None
 
     @cached_property
     def matrix(self) -> Array:
-        return self.features @ self.features.T if self.given is None else self.given
+        return whole(self.gram).matrix
 
     @cached_property
     def features(self) -> Array:
@@ -34,22 +37,22 @@ class CheckedGram:
 
     @cached_property
     def diagonal(self) -> Array:
-        if self.given is None:
+        if isinstance(self.gram, FactorGram):
             return np.einsum("ij,ij->i", self.features, self.features)
-        return self.given.diagonal()
+        return self.matrix.diagonal()
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.diagonal), len(self.diagonal)
+        return self.gram.n_rows, self.gram.n_rows
 
     def scores(self, g: Array) -> Array:
         """``g @ (K + 1)[:m]``: every row's score, given coefficients on the first m rows."""
         m, bias = g.shape[1], g.sum(axis=1, keepdims=True)
-        if self.given is None:
+        if isinstance(self.gram, FactorGram):
             return g @ self.features[:m] @ self.features.T + bias
-        return g @ self.given[:m] + bias
+        return g @ self.matrix[:m] + bias
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.matrix, dtype=dtype, copy=copy)
 
 
@@ -62,13 +65,26 @@ def checked(name: str, K: ArrayLike) -> CheckedGram:
         return K
     K = np.asarray(K, dtype=np.float64)
     is_square = K.ndim == 2 and K.shape[0] == K.shape[1] and K.size > 0
-    if is_square and (factor := low_rank_factor(K)) is not None:  # proof enough, and quicker
-        return CheckedGram(K, factor)
-    return CheckedGram(checked_gram(K, name, whole=True), None)
+    # Finding a thin factor proves all three properties, in less time than the general check.
+    factor = low_rank_factor(K) if is_square else None
+    if factor is None:
+        return CheckedGram(DenseGram(checked_gram(K, name, whole=True)))
+    return CheckedGram(DenseGram(K), factor)
+
+
+def from_features(features: Array) -> CheckedGram:
+    """The inner products of explicit features, which are positive semidefinite by construction."""
+    return CheckedGram(FactorGram(features), features)
+
+
+def nearest_kernel(K: Array) -> CheckedGram:
+    """A symmetric matrix with its negative eigenvalues set to zero."""
+    values, vectors = np.linalg.eigh(K)
+    return CheckedGram(DenseGram((vectors * np.maximum(values, 0)) @ vectors.T))
 
 
 def checked_pair(K1: ArrayLike, K2: ArrayLike, n_labeled: int | None = None) -> Grams:
-    """Two Gram matrices of the same rows. With `n_labeled`, so many come first, and not all."""
+    """Two Gram matrices of the same rows. The first `n_labeled` must leave some unlabeled."""
     if np.shape(K1) != np.shape(K2):
         raise ValueError(
             f"K1 and K2 must describe the same rows; got shapes {np.shape(K1)} and {np.shape(K2)}."
@@ -101,6 +117,7 @@ def low_rank_factor(K: Array) -> Array | None:
             rows = slice(start, start + _BLOCK_ROWS)
             residual = columns[:rank, rows].T @ columns[:rank]
             residual -= K[rows]
-            if not np.abs(residual, out=residual).max() <= 2 * tolerance < np.inf:
+            largest = np.abs(residual, out=residual).max()
+            if not (np.isfinite(tolerance) and largest <= 2 * tolerance):  # NaN fails this too
                 return None
     return columns[:rank].T

@@ -1,7 +1,5 @@
 """The search's features, learned with no label at all."""
 
-from typing import Any
-
 import numpy as np
 
 from svm2k._data.labels import Labels
@@ -10,12 +8,13 @@ from svm2k._search.scalings import GAMMA, choose_scalings
 from svm2k._views.components import principal_components
 from svm2k._views.kernel_functions import Kernel
 from svm2k._views.learning import ViewSettings, learn_views
+from svm2k.bounds._checks import Table
 
 _RANK_OF_A_KERNEL = 100  # a precomputed kernel enters through its leading components
 
 
-def proposed_scalings(tables: list[Any], present: np.ndarray) -> list[str]:
-    """The scalings that the search starts from, before the labels have their say."""
+def proposed_scalings(tables: list[Table], present: np.ndarray) -> list[str]:
+    """The scalings that the search starts from, before it looks at the labels."""
     everyone = np.ones(present.shape[1], dtype=bool)
     nothing = Labels(~everyone, np.empty(0), np.empty(0, dtype=int))
     sample = Sample(tables, present, nothing, everyone, everyone.astype(float), np.empty(0))
@@ -23,7 +22,7 @@ def proposed_scalings(tables: list[Any], present: np.ndarray) -> list[str]:
 
 
 def label_free_features(
-    tables: list[Any],
+    tables: list[Table],
     present: np.ndarray,
     is_kernel: list[bool],
     seen: np.ndarray,
@@ -31,8 +30,8 @@ def label_free_features(
 ) -> dict[str, list[np.ndarray]]:
     """For "rbf" or "diffusion" at its rank, each view's features of every row.
 
-    They are learned from the rows that `seen` lists, and are 0 where a row lacks the view. A
-    kernel's columns stand for its first rows, and a view that none of `seen` has is all 0.
+    They are learned from the rows that `seen` lists, and are 0 where a row lacks the view. The
+    columns of a precomputed kernel are its first rows. A view that none of `seen` has is all 0.
     """
     views = np.flatnonzero(present[:, seen].any(axis=1)).tolist()
     own, scalings = present[views][:, seen], []

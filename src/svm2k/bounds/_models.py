@@ -1,7 +1,8 @@
 """From fitted models to the arrays that the calculators take."""
 
+from collections.abc import Hashable
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,11 +10,12 @@ from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
 from svm2k._estimators.svm2k import SVM2K
+from svm2k._estimators.svm2k_cv import SVM2KCV
 from svm2k._utils.checks import one_of
 from svm2k._utils.memory import require_memory
 from svm2k._views.grams import dense_block, whole
-from svm2k.bounds._checks import Array, Seed
-from svm2k.bounds._grams import CheckedGram, Grams, checked
+from svm2k.bounds._checks import Array, Seed, Views
+from svm2k.bounds._grams import Grams, checked, from_features
 from svm2k.bounds._printed import printed_D_hat
 from svm2k.bounds._rademacher import ball_complexity, rademacher_complexity
 from svm2k.bounds._results import Complexity
@@ -22,7 +24,7 @@ from svm2k.bounds._results import Complexity
 class TrainingRows:
     """One binary problem of a two-view model, on its training rows with the labeled ones first."""
 
-    def __init__(self, model: SVM2K, X: Any, positive_class: Any = None) -> None:
+    def __init__(self, model: SVM2K, X: Views, positive_class: Hashable = None) -> None:
         if not isinstance(model, SVM2K):
             raise TypeError(
                 f"This bound needs a fitted SVM2K; got {type(model).__name__}. From a pipeline or "
@@ -58,14 +60,14 @@ class TrainingRows:
     @cached_property
     def grams(self) -> Grams:
         n_rows = len(self.order)
-        # The Gram matrices or their factors, and working copies.
+        # The calculators hold about six arrays the size of a Gram matrix, or of the two factors.
         width = sum(table.shape[1] for table in self._features) if self.is_thin else n_rows
         task = f"Bounding a model of {n_rows:,} rows"
         require_memory(
             6 * 8 * n_rows * width, task, "Fit with a `rank`, or on fewer unlabeled rows."
         )
         first, second = (
-            CheckedGram(None, dense_block(self._features[k][self.order]))
+            from_features(dense_block(self._features[k][self.order]))
             if self._is_thin(k)
             else checked(f"view {k + 1}", self.matrix(k))
             for k in range(2)
@@ -82,18 +84,17 @@ class TrainingRows:
         return float(np.abs(self.scores[0] - self.scores[1])[self.n_labeled :].mean())
 
     def _is_thin(self, k: int) -> bool:
-        return self._views[k].kernel.kind == "linear" and self._features[k].shape[1] < len(
-            self.order
-        )
+        is_linear = self._views[k].kernel.kind == "linear"
+        return is_linear and self._features[k].shape[1] < len(self.order)
 
 
-def labeled_first(model: Any) -> np.ndarray:
+def labeled_first(model: SVM2K | SVM2KCV) -> np.ndarray:
     if model.labeled_.all():
         raise ValueError("The model was fitted with no unlabeled rows; the bounds need some.")
     return np.argsort(~model.labeled_, kind="stable")
 
 
-def training_scores(model: SVM2K, X: Any) -> Array:
+def training_scores(model: SVM2K, X: Views) -> Array:
     """Scores of shape (views, rows, problems), if every row of X scores as it did in the fit."""
     scores, stored = model.view_decision_function(X), model.model_.training_scores
     if len(scores) != len(model.labeled_):
@@ -107,7 +108,7 @@ def training_scores(model: SVM2K, X: Any) -> Array:
     return scores
 
 
-def _positive_code(classes: np.ndarray, positive_class: Any) -> int:
+def _positive_code(classes: np.ndarray, positive_class: Hashable) -> int:
     names = classes.tolist()
     if len(names) == 2 and (positive_class is None or positive_class in names):
         return 1  # every bound is the same for either class
@@ -121,11 +122,11 @@ def _positive_code(classes: np.ndarray, positive_class: Any) -> int:
 
 def svm2k_complexity(
     model: SVM2K,
-    X: Any,
+    X: Views,
     *,
     disagreement: Literal["printed", "observed"] = "printed",
     delta: float = 0.05,
-    positive_class: Any = None,
+    positive_class: Hashable = None,
     n_draws: int = 200,
     random_state: Seed = 0,
 ) -> Complexity:
@@ -197,7 +198,8 @@ def svm_complexity(
     g = np.ravel(svm.dual_coef_ @ np.eye(len(svm.support_)))  # dense, even after a sparse fit
     bias, products = svm.intercept_[0], K[:, svm.support_] @ g
     # At the optimum no support vector lies beyond the margin, and no other row inside it.
-    scores, slack = products + bias, 0.01 + 10 * svm.tol + 1e-6 * np.abs(g).sum() * K.max()
+    scores = products + bias
+    slack = 0.01 + 10 * svm.tol + 1e-6 * np.abs(g).sum() * K.max()  # LIBSVM caches K in float32
     is_beyond = np.sign(g) * scores[svm.support_] > 1 + slack
     if is_beyond.any() or np.any(np.abs(np.delete(scores, svm.support_)) < 1 - slack):
         raise ValueError(

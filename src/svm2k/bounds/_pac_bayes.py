@@ -10,15 +10,16 @@ from scipy.stats import binom
 
 from svm2k.bounds._checks import Array, check_delta
 from svm2k.bounds._coregularization import penalty_grid
-from svm2k.bounds._fit import Fit, check_fit
+from svm2k.bounds._function_pair import FunctionPair, checked_function_pair
 from svm2k.bounds._generalization import NEW_ROWS
 from svm2k.bounds._results import Bound
 
 Form = Literal["catoni", "kl"]
 
-# Each rate takes a share of delta, so there are only two.
+# Values of c in Catoni's bound. The union bound divides delta among them, so there are only two.
 _CATONI_RATES = np.array([1.0, 2.0])
-# The theorem holds for all posteriors at once, so searching these costs nothing.
+# The theorem holds for all posteriors at once, so the search over these KL divergences needs no
+# union bound.
 _DIVERGENCES = np.geomspace(0.05, 500, 80)
 
 
@@ -54,7 +55,7 @@ class _Posteriors:
     observed: Array
     bound: Array
 
-    def details(self, cell: tuple) -> dict[str, float]:
+    def details(self, cell: tuple[np.intp, ...]) -> dict[str, float]:
         return {
             "penalty": self.penalties[cell[0]],
             "KL divergence": _DIVERGENCES[cell[1]],
@@ -62,13 +63,13 @@ class _Posteriors:
         }
 
 
-def _posteriors(fit: Fit, rows: slice, delta: float, form: Form) -> _Posteriors:
-    m = len(fit.y)
-    penalties, variances = penalty_grid(fit.grams, rows)
-    spread = np.sqrt(fit.squared_norms(penalties, rows)[:, None] * variances)
-    unit_scores = fit.scores.sum(axis=0) / np.where(spread > 0, spread, np.inf)
+def _posteriors(pair: FunctionPair, rows: slice, delta: float, form: Form) -> _Posteriors:
+    m = len(pair.y)
+    penalties, variances = penalty_grid(pair.grams, rows)
+    spread = np.sqrt(pair.squared_norms(penalties, rows)[:, None] * variances)
+    unit_scores = pair.scores.sum(axis=0) / np.where(spread > 0, spread, np.inf)
     shifts = np.sqrt(2 * _DIVERGENCES)
-    observed = ndtr(-shifts[:, None] * (fit.y * unit_scores[:, None, :m])).mean(axis=2)
+    observed = ndtr(-shifts[:, None] * (pair.y * unit_scores[:, None, :m])).mean(axis=2)
     bound = _gibbs_bound(observed, _DIVERGENCES + np.log(penalties.size / delta), m, form)
     return _Posteriors(penalties, unit_scores, observed, bound)
 
@@ -102,15 +103,15 @@ def pac_bayes_bound(
     Bound
     """
     delta = check_delta(delta)
-    fit = check_fit(K1, K2, y, scores, norms)
-    gibbs = _posteriors(fit, slice(len(fit.y), None), delta, form)
+    pair = checked_function_pair(K1, K2, y, scores, norms)
+    gibbs = _posteriors(pair, slice(len(pair.y), None), delta, form)
     best = np.unravel_index(np.argmin(gibbs.bound), gibbs.bound.shape)
     terms = {
         "observed": gibbs.observed[best],
         "complexity": gibbs.bound[best] - gibbs.observed[best],
         "transfer": gibbs.bound[best],
     }
-    return Bound("PAC-Bayes bound", NEW_ROWS, True, terms, gibbs.details(best))
+    return Bound("PAC-Bayes bound", NEW_ROWS, True, terms, gibbs.details(best), on_new_rows=True)
 
 
 def transductive_pac_bayes_bound(
@@ -140,9 +141,9 @@ def transductive_pac_bayes_bound(
         Its last term can be negative: the deployed classifier may beat the randomized one.
     """
     delta = check_delta(delta)
-    fit = check_fit(K1, K2, y, scores, norms)
-    m, n = len(fit.y), fit.scores.shape[1]
-    gibbs = _posteriors(fit, slice(None), delta, form)
+    pair = checked_function_pair(K1, K2, y, scores, norms)
+    m, n = len(pair.y), pair.scores.shape[1]
+    gibbs = _posteriors(pair, slice(None), delta, form)
     allowed = n * gibbs.bound - m * gibbs.observed  # the randomized errors on the unlabeled rows
     errors = np.empty(allowed.shape)
     for index, unit_scores in enumerate(gibbs.unit_scores):
@@ -150,7 +151,8 @@ def transductive_pac_bayes_bound(
         # The randomized errors if the 1, 2, 3, ... rows of least margin are wrong, and no others.
         needed = flips.sum(axis=1, keepdims=True) + np.cumsum(1 - 2 * flips, axis=1)
         errors[index] = (needed <= allowed[index, :, None] + 1e-9).sum(axis=1)
-    best = np.unravel_index(np.argmin(errors + gibbs.bound / 2), errors.shape)  # ties: least bound
+    # The counts are whole numbers, so adding at most 1/2 only breaks ties, toward the least bound.
+    best = np.unravel_index(np.argmin(errors + gibbs.bound / 2), errors.shape)
     terms = {
         "observed": gibbs.observed[best],
         "complexity": gibbs.bound[best] - gibbs.observed[best],

@@ -1,9 +1,8 @@
-"""Proxies for any number of classes and views: clusters that saw no label, and names for them."""
+"""Proxies for any number of classes and views: clusters found without labels, and their classes."""
 
 import math
 import warnings
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -13,21 +12,30 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
 from svm2k._views.canonical import MOST_COMPONENTS, shared_coordinates
+from svm2k.bounds._checks import Table
 from svm2k.bounds._label_free import label_free_features
 
 _ONE_CLUSTER = 0.02  # the prior weight of the constant proxies
-# The weights of K, K + 1, K + 2 and 2 K clusters for K classes. Each further cluster costs labels.
+# The prior weights of K, K + 1, K + 2 and 2 K clusters for K classes. They fall because more
+# clusters can be assigned to classes in more ways, which loosens the union bound.
 _WEIGHTS = (0.4, 0.25, 0.2, 0.15)
-_ONTO = 0.8  # of a partition's weight goes to the namings that use every class
+# The share of a partition's weight for the assignments that give every class at least one cluster.
+_SURJECTIVE_SHARE = 0.8
 _CLUSTERED_ROWS = 2000
 _STARTS = 5
-# A test error raises the bound by more than its own share of the test rows, about this much more.
+# One more error on m test rows raises the bound by about this much over m, as the confidence term
+# grows with it.
 _COST_OF_AN_ERROR = 1.5
-_LEAST_LOG_WEIGHT = -500  # below this a tail could underflow, and pass for evidence
+# With a smaller weight, a tail probability could underflow to zero and make the bound too small.
+_LEAST_LOG_WEIGHT = -500
 
 
 def partitions(
-    tables: list[Any], present: np.ndarray, is_kernel: list[bool], seen: np.ndarray, n_classes: int
+    tables: list[Table],
+    present: np.ndarray,
+    is_kernel: list[bool],
+    seen: np.ndarray,
+    n_classes: int,
 ) -> Iterator[tuple[np.ndarray, int, float]]:
     """Yield each row's cluster, the number of clusters, and the partition's prior weight.
 
@@ -49,22 +57,26 @@ def partitions(
             yield means.predict(points), size, weight * (1 - _ONE_CLUSTER) / len(spaces)
 
 
-def namings(labels: np.ndarray, predictions: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+def assignments(labels: np.ndarray, predictions: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
     """Yield promising ways to give each cluster a class, and each one's weight among all ways.
 
-    The arguments count the rows of each cluster and class. The theorem covers every naming at
-    once, so they may guide the choice.
+    The arguments count the rows of each cluster and class. The theorem covers every assignment
+    at once, so these counts may guide the choice.
     """
     n_clusters, n_classes = labels.shape
     merit = _COST_OF_AN_ERROR * labels / labels.sum() + predictions / predictions.sum()
-    free = merit.argmax(axis=1)
-    onto = free.copy()
+    unrestricted = merit.argmax(axis=1)
+    surjective = unrestricted.copy()
     clusters, classes = linear_sum_assignment(merit.max(axis=1, keepdims=True) - merit)
-    onto[clusters] = classes
-    for names in (free, onto):
-        log_weight = math.log(1 - _ONTO) - n_clusters * math.log(n_classes)
-        if len(set(names.tolist())) == n_classes:
-            n_onto = math.factorial(n_classes) * int(stirling2(n_clusters, n_classes, exact=True))
-            log_weight = np.logaddexp(log_weight, math.log(_ONTO) - math.log(n_onto))
+    surjective[clusters] = classes
+    for assignment in (unrestricted, surjective):
+        log_weight = math.log(1 - _SURJECTIVE_SHARE) - n_clusters * math.log(n_classes)
+        if len(set(assignment.tolist())) == n_classes:
+            n_surjective = math.factorial(n_classes) * int(
+                stirling2(n_clusters, n_classes, exact=True)
+            )
+            log_weight = np.logaddexp(
+                log_weight, math.log(_SURJECTIVE_SHARE) - math.log(n_surjective)
+            )
         if log_weight > _LEAST_LOG_WEIGHT:
-            yield names, math.exp(log_weight)
+            yield assignment, math.exp(log_weight)

@@ -56,7 +56,14 @@ def printed_D(
     delta = check_delta(delta)
     terms, n_unlabeled = _shared_terms(K1, K2, n_labeled, radius, observed)
     terms["confidence"] = 3 * np.sqrt(2 * np.log(2 / delta) / (2 * n_unlabeled))
-    return Bound("printed D", "the mean of |f1 - f2| on new rows", proved=False, terms=terms)
+    return Bound(
+        "printed D",
+        "the mean of |f1 - f2| on new rows",
+        proved=False,
+        terms=terms,
+        quantity="disagreement",
+        on_new_rows=True,
+    )
 
 
 def printed_D_hat(
@@ -86,14 +93,14 @@ def printed_D_hat(
     terms, n_unlabeled = _shared_terms(K1, K2, n_labeled, radius, observed)
     terms["confidence"] = 3 * np.sqrt(np.log(2 / delta) / (2 * n_unlabeled))
     covers = "the mean of |f1 - f2| on the unlabeled rows, over the whole class"
-    return Bound("printed D-hat", covers, proved=False, terms=terms)
+    return Bound("printed D-hat", covers, proved=False, terms=terms, quantity="disagreement")
 
 
 def printed_theorem_1(xi: ArrayLike, *, complexity: float, delta: float = 0.05) -> Bound:
     r"""Evaluate the paper's Theorem 1, :eq:`eq-disagreement-theorem-1`.
 
     The theorem needs a class that was fixed before the labeled rows were seen. One whose radius
-    and disagreement are read off a fit is not; :func:`margin_bound` pays for that choice.
+    and disagreement are read off a fit is not; :func:`margin_bound` accounts for that choice.
 
     Parameters
     ----------
@@ -119,4 +126,5 @@ def printed_theorem_1(xi: ArrayLike, *, complexity: float, delta: float = 0.05) 
         "complexity": check_size("complexity", complexity),
         "confidence": 3 * np.sqrt(np.log(2 / delta) / (2 * xi.shape[1])),
     }
-    return Bound("printed Theorem 1", "the error of sign(f1 + f2) on new rows", False, terms)
+    covers = "the error of sign(f1 + f2) on new rows"
+    return Bound("printed Theorem 1", covers, proved=False, terms=terms, on_new_rows=True)

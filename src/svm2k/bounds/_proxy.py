@@ -1,6 +1,7 @@
 """Bounds on any classifier through a proxy that the labels can test exactly."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,13 +10,86 @@ from scipy.stats import beta, hypergeom
 from svm2k.bounds._checks import Array, check_delta, check_signs
 from svm2k.bounds._results import Bound
 
-_SPARE_SHARE = 0.1  # of delta: spare rows are plentiful, labels are not
+# The share of delta for the spare rows. It is small because they usually far outnumber the labels.
+_SPARE_SHARE = 0.1
 
 
-def _count(
+@dataclass(frozen=True, eq=False)
+class ProxyCounts:
+    """Each proxy's errors on the test rows, and its differences from the classifier on others."""
+
+    errors: np.ndarray
+    n_test: int
+    differences: np.ndarray
+    n_others: int
+
+    @classmethod
+    def of(cls, proxies: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> Self:
+        """`proxies` has a column for each of the labels, and then for each of the predictions."""
+        n_test = len(labels)
+        errors = np.sum(proxies[:, :n_test] != labels, axis=1)
+        differences = np.sum(proxies[:, n_test:] != predictions, axis=1)
+        return cls(errors, n_test, differences, len(predictions))
+
+
+def bound_on_unlabeled_rows(
+    name: str, classifier: str, counts: ProxyCounts, deltas: Array
+) -> Bound:
+    """The least bound over the proxies, each of which may fail with its entry of `deltas`."""
+    limit = _hypergeometric_limit(counts.errors, counts.n_test, counts.n_others, deltas)
+    transfer = counts.differences / counts.n_others
+    terms, details = _least_terms(counts, limit, transfer)
+    return Bound(name, f"the error of {classifier} on the unlabeled rows", True, terms, details)
+
+
+def bound_on_new_rows(
+    name: str, classifier: str, counts: ProxyCounts, deltas: Array, spare_deltas: Array
+) -> Bound:
+    """The same on new rows, where `counts` has the differences on the spare rows.
+
+    `spare_deltas` equals `deltas`, unless one proxy was chosen without looking at the spare rows.
+    """
+    limit = error_limit_on_new_rows(counts, deltas)
+    transfer = _binomial_limit(counts.differences, counts.n_others, _SPARE_SHARE * spare_deltas)
+    terms, details = _least_terms(counts, limit, transfer)
+    covers = f"the error of {classifier} on new rows"
+    return Bound(name, covers, True, terms, details, on_new_rows=True)
+
+
+def error_limit_on_new_rows(counts: ProxyCounts, deltas: Array) -> Array:
+    """Return a bound on each proxy's own error."""
+    return _binomial_limit(counts.errors, counts.n_test, (1 - _SPARE_SHARE) * deltas)
+
+
+def _binomial_limit(counts: Array, n: int, delta: Array) -> Array:
+    """Return the largest rate at which so few events in n trials still have probability delta."""
+    return np.where(counts < n, beta.isf(delta, counts + 1, np.maximum(n - counts, 1)), 1.0)
+
+
+def _hypergeometric_limit(errors: Array, m: int, n: int, delta: Array) -> Array:
+    """Return the highest error on n more rows at which so few in m drawn rows are plausible."""
+    low, high = np.zeros(len(errors), dtype=int), np.full(len(errors), n + 1)
+    while np.any(high - low > 1):
+        middle = (low + high) // 2
+        plausible = hypergeom.cdf(errors, m + n, errors + middle, m) > delta
+        low, high = np.where(plausible, middle, low), np.where(plausible, high, middle)
+    return low / n
+
+
+def _least_terms(
+    counts: ProxyCounts, limit: Array, transfer: Array
+) -> tuple[dict[str, float], dict[str, float]]:
+    """The terms and the details of the bound of the best proxy."""
+    best = np.argmin(limit + transfer)
+    observed = counts.errors[best] / counts.n_test
+    terms = {"observed": observed, "confidence": limit[best] - observed, "transfer": transfer[best]}
+    return terms, {"proxy": float(best)}
+
+
+def _checked_counts(
     proxies: ArrayLike, y: ArrayLike, predictions: ArrayLike, prior: ArrayLike | None
-) -> tuple[Array, Array, Array, int, int]:
-    """Return each proxy's errors, differences and weight, and the rows behind the two counts."""
+) -> tuple[ProxyCounts, Array]:
+    """Check the arguments of the public bounds. Return the counts and each proxy's weight."""
     y = check_signs("y", y, ndim=1)
     predictions = check_signs("predictions", predictions, ndim=1, allowed=(-1, 0, 1))
     proxies = check_signs("proxies", proxies, ndim=2)
@@ -31,44 +105,7 @@ def _count(
             f"prior must hold {len(proxies)} positive weights, one for each proxy, that sum to at "
             f"most 1; got {prior!r}."
         )
-    errors = (proxies[:, :m] != y).sum(axis=1)
-    differences = (proxies[:, m:] != predictions).sum(axis=1)
-    return errors, differences, weights, m, n
-
-
-def _binomial_limit(counts: Array, n: int, delta: Array) -> Array:
-    """Return the largest rate at which so few events in n trials still have probability delta."""
-    return np.where(counts < n, beta.isf(delta, counts + 1, np.maximum(n - counts, 1)), 1.0)
-
-
-def limit_on_new_rows(errors: Array, m: int, delta: Any) -> Array:
-    """Return a bound on each proxy's error, from its errors on m test rows."""
-    return _binomial_limit(errors, m, (1 - _SPARE_SHARE) * delta)
-
-
-def transfer_to_new_rows(differences: Array, n: int, delta: Any) -> Array:
-    """Return a bound on how often a proxy and the classifier differ, from n spare rows."""
-    return _binomial_limit(differences, n, _SPARE_SHARE * delta)
-
-
-def limit_on_unlabeled_rows(errors: Array, m: int, n: int, delta: Any) -> Array:
-    """Return the highest error on n more rows at which so few in m drawn rows are plausible."""
-    low, high = np.zeros(len(errors), dtype=int), np.full(len(errors), n + 1)
-    while np.any(high - low > 1):
-        middle = (low + high) // 2
-        plausible = hypergeom.cdf(errors, m + n, errors + middle, m) > delta
-        low, high = np.where(plausible, middle, low), np.where(plausible, high, middle)
-    return low / n
-
-
-def least_bound(name: str, covers: str, observed: Array, limit: Array, transfer: Array) -> Bound:
-    best = np.argmin(limit + transfer)
-    terms = {
-        "observed": observed[best],
-        "confidence": limit[best] - observed[best],
-        "transfer": transfer[best],
-    }
-    return Bound(name, covers, True, terms, {"proxy": float(best)})
+    return ProxyCounts.of(proxies, y, predictions), weights
 
 
 def proxy_bound(
@@ -104,11 +141,9 @@ def proxy_bound(
     Bound
     """
     delta = check_delta(delta)
-    errors, differences, weights, m, n = _count(proxies, y, predictions, prior)
-    limit = limit_on_new_rows(errors, m, delta * weights)
-    transfer = transfer_to_new_rows(differences, n, delta * weights)
-    covers = "the error of the given classifier on new rows"
-    return least_bound("proxy bound", covers, errors / m, limit, transfer)
+    counts, weights = _checked_counts(proxies, y, predictions, prior)
+    deltas = delta * weights
+    return bound_on_new_rows("proxy bound", "the given classifier", counts, deltas, deltas)
 
 
 def transductive_proxy_bound(
@@ -139,7 +174,6 @@ def transductive_proxy_bound(
     Bound
     """
     delta = check_delta(delta)
-    errors, differences, weights, m, n = _count(proxies, y, predictions, prior)
-    limit = limit_on_unlabeled_rows(errors, m, n, delta * weights)
-    covers = "the error of the given predictions on the unlabeled rows"
-    return least_bound("transductive proxy bound", covers, errors / m, limit, differences / n)
+    counts, weights = _checked_counts(proxies, y, predictions, prior)
+    name = "transductive proxy bound"
+    return bound_on_unlabeled_rows(name, "the given predictions", counts, delta * weights)

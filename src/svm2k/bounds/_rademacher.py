@@ -55,13 +55,14 @@ def trace_bound(K: ArrayLike, *, radius: float, bias: bool = False) -> Bound:
     Bound
     """
     K = checked("K", K).matrix
-    trace = np.trace(K) + bias * len(K)
+    trace = np.trace(K) + (len(K) if bias else 0)  # a bias adds 1 to every entry of the kernel
     return Bound(
         "Theorem 4",
         f"the empirical Rademacher complexity of a ball {'with' if bias else 'without'} a bias",
         proved=True,
         terms={"trace term": 2 * check_size("radius", radius) * np.sqrt(trace) / len(K)},
         details={"trace": trace},
+        quantity="complexity",
     )
 
 
@@ -102,11 +103,13 @@ def ball_complexity(
 
 def _free_maximizers(grams: Grams, radii: Array, sigma: Array) -> tuple[Array, Array]:
     """Return m_L V_0 and the disagreement d_0 of the maximizer without the constraint."""
-    m, value, difference = sigma.shape[1], 0.0, 0.0
+    m = sigma.shape[1]
+    value, difference = 0.0, 0.0
     for K, radius, sign in zip(grams, radii, (1, -1), strict=True):
         scores = K.scores(sigma)
         lengths = np.sqrt(np.maximum(np.vecdot(scores[:, :m], sigma), 0))
-        # Where sigma cancels in a view, its weights are free; zero is one maximizer.
+        # If the signed sum of a view's features is zero, every weight vector is a maximizer.
+        # Dividing by infinity then picks the zero vector.
         cancels = lengths <= _RESOLUTION * np.sqrt(K.diagonal[:m].sum() + m)
         value += radius * lengths
         difference += sign * radius * scores[:, m:] / np.where(cancels, np.inf, lengths)[:, None]
@@ -188,8 +191,8 @@ def rademacher_complexity(
     free_value, free_disagreement = np.hstack(
         [_free_maximizers(grams, radii, signs[block]) for block in blocks]
     )
-    reach = float(radii @ np.sqrt([K.diagonal.max() + 1 for K in grams]))
-    resolved = max(limit, _RESOLUTION * reach)
+    largest_score = float(radii @ np.sqrt([K.diagonal.max() + 1 for K in grams]))
+    resolved = max(limit, _RESOLUTION * largest_score)
     slack = free_disagreement <= resolved
 
     if solver == "cvxpy":
@@ -199,12 +202,13 @@ def rademacher_complexity(
         values = solve_each(primal_model(kernels, n_labeled, radii, limit), signs) / n_labeled
         return Complexity(values, values, free_value / n_labeled, slack)
 
-    # Two feasible points to start from: the free maximizer shrunk, and a constant in both views.
+    # Two feasible points give a first lower bound: the unconstrained maximizer, scaled down until
+    # it meets the limit, and the same constant function in both views.
     shrunk = free_value * np.divide(resolved, free_disagreement, np.ones(len(signs)), where=~slack)
     constant = np.minimum(2 * radii.min() * np.abs(signs.sum(axis=1)), free_value)
     bracket = np.array([np.maximum(shrunk, constant), free_value])
 
-    noise = _RESOLUTION * reach * n_labeled
+    noise = _RESOLUTION * largest_score * n_labeled
     if (wide := is_wide(bracket, tol, noise)).any():
         budget = (n_rows - n_labeled) * resolved
         # The disagreements shrink with the budget, and their multipliers do not. A ridge in

@@ -1,6 +1,7 @@
 """What the calculators return."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,10 @@ class Bound:
         The terms, in the order of the formula.
     details : dict of str to float
         The cell of the grid that gave the least value, and other intermediate results.
+    quantity : {"error", "disagreement", "complexity"}
+        The kind of quantity that ``covers`` describes in words.
+    on_new_rows : bool
+        True if that quantity is a mean over future rows, and False if it is one over given rows.
     """
 
     name: str
@@ -32,6 +37,8 @@ class Bound:
     proved: bool
     terms: dict[str, float]
     details: dict[str, float] = field(default_factory=dict)
+    quantity: Literal["error", "disagreement", "complexity"] = field(default="error", kw_only=True)
+    on_new_rows: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         for numbers in (self.terms, self.details):

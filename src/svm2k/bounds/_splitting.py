@@ -15,7 +15,7 @@ from svm2k._utils.compiled import compiled, larger, smaller
 from svm2k.bounds._checks import Array
 from svm2k.bounds._grams import Grams
 
-_RELAXATION = 1.7  # over-relaxation; any value below 2 converges, and 1.5 to 1.8 is usual
+_RELAXATION = 1.7  # Over-relaxation converges at any value below 2, and 1.5 to 1.8 is usual.
 _CHECK_EVERY = 5  # steps between certificates, which cost more than a step
 # Draws are solved in blocks, with a few numbers for each draw and row. That bounds the memory.
 _BLOCK_ENTRIES, _FEWEST_DRAWS, _MOST_DRAWS = 2**22, 8, 256
@@ -113,7 +113,7 @@ def draw_blocks(n_draws: int, n_rows: int) -> list[slice]:
 
 
 def is_wide(bracket: Array, tol: float, noise: float) -> np.ndarray:
-    """Tell which draws are unfinished. A value within the noise has no relative gap to close."""
+    """Tell which draws are unfinished. A value that is zero up to `noise` counts as finished."""
     return (bracket[0] < (1 - tol) * bracket[1]) & (bracket[1] > noise)
 
 
@@ -135,7 +135,8 @@ def _reflect(z: Array, budget: float, threshold: Array, reflected: Array) -> Non
             for j in range(len(row)):
                 excess += larger(abs(row[j]) - t, 0.0)
                 count += abs(row[j]) > t
-            t, before = max(t + (excess - budget) / count, 0.0) if count else 0.0, t
+            before = t
+            t = max(t + (excess - budget) / count, 0.0) if count else 0.0
             if abs(t - before) * len(row) <= 1e-4 * budget:
                 break
         threshold[i] = t
@@ -186,8 +187,10 @@ def _solve_block(
         _reflect(z, budget, threshold, reflected)
         v_new, z_new = space.project(2 * in_balls - v, reflected)
 
-        if is_check := iteration % _CHECK_EVERY == 0 or iteration == max_iter:
-            # Each projection offers a multiplier. The subspace's wins where the balls are slack.
+        is_check = iteration % _CHECK_EVERY == 0 or iteration == max_iter
+        if is_check:
+            # Each of the two projections yields a Lagrange multiplier, and so an upper bound. The
+            # one from the subspace is the tighter where the norm constraints are inactive.
             upper = np.minimum(
                 _dual_value(space, c, z - reflected, 2 * space.ridge, budget),
                 _dual_value(space, c, z_new - reflected, space.ridge, budget),

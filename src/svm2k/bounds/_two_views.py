@@ -1,8 +1,7 @@
 """The paper's bounds and their repairs, for one binary problem of a model with two views."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,13 +11,15 @@ from svm2k.bounds._clusters import cluster_proxies
 from svm2k.bounds._disagreement import repaired_D
 from svm2k.bounds._display import Report
 from svm2k.bounds._generalization import coregularized_bound, margin_bound
-from svm2k.bounds._grams import CheckedGram, Grams
+from svm2k.bounds._grams import Grams, nearest_kernel
 from svm2k.bounds._models import TrainingRows
 from svm2k.bounds._pac_bayes import pac_bayes_bound, transductive_pac_bayes_bound
 from svm2k.bounds._printed import printed_D, printed_D_hat, printed_theorem_1
-from svm2k.bounds._proxy import transductive_proxy_bound
+from svm2k.bounds._proxy import ProxyCounts, bound_on_unlabeled_rows
 from svm2k.bounds._rademacher import rademacher_complexity
 from svm2k.bounds._results import Bound
+
+Result = TypeVar("Result")
 
 N_STEPS = 7
 _INDEFINITE = (
@@ -34,11 +35,11 @@ def two_view_report(
     delta: float,
     n_draws: int,
     rng: np.random.Generator,
-    step: Callable[[], Any],
+    step: Callable[[], object],
 ) -> Report:
     """`signs` are the labels, and `step` is called as each of the `N_STEPS` long steps ends."""
 
-    def counted(result: Any) -> Any:
+    def counted(result: Result) -> Result:
         step()
         return result
 
@@ -47,37 +48,36 @@ def two_view_report(
 
     grams, is_kernel = _definite_grams(rows)
     sample = (*grams, m)
-    fitted: dict[str, Any] = {"radius": radius, "observed": rows.observed, "delta": delta}
-    D_hat = printed_D_hat(*sample, **fitted)
+    observed = rows.observed
+    D_hat = printed_D_hat(*sample, radius=radius, observed=observed, delta=delta)
     sigma = rng.choice([-1, 1], (n_draws, m))
     complexity = {
         name: counted(rademacher_complexity(*sample, radius, limit, sigma))
-        for name, limit in {"printed": D_hat.value, "observed": rows.observed}.items()
+        for name, limit in {"printed": D_hat.value, "observed": observed}.items()
     }
     found = [
-        printed_D(*sample, **fitted),
+        printed_D(*sample, radius=radius, observed=observed, delta=delta),
         D_hat,
         printed_theorem_1(xi, complexity=complexity["printed"].value, delta=delta),
     ]
-    if is_bounded := _has_unit_kernels(params):
-        found.append(repaired_D(*sample, kernel_max=1.0, **fitted))
+    is_bounded = _has_unit_kernels(params)
+    if is_bounded:
+        found.append(
+            repaired_D(*sample, kernel_max=1.0, radius=radius, observed=observed, delta=delta)
+        )
 
-    fit = (*grams, signs, rows.scores, rows.norms)
+    functions = (*grams, signs, rows.scores, rows.norms)
     on_new_rows = [
-        counted(margin_bound(*fit, delta=delta, n_draws=n_draws, random_state=rng)),
-        counted(coregularized_bound(*fit, delta=delta)),
-        counted(pac_bayes_bound(*fit, delta=delta)),
+        counted(margin_bound(*functions, delta=delta, n_draws=n_draws, random_state=rng)),
+        counted(coregularized_bound(*functions, delta=delta)),
+        counted(pac_bayes_bound(*functions, delta=delta)),
     ]
     predictions = np.sign(rows.scores[:, m:].sum(axis=0))
     proxies, prior = counted(cluster_proxies(*grams))
-    by_clusters = transductive_proxy_bound(proxies, signs, predictions, prior=prior, delta=delta)
+    counts = ProxyCounts.of(proxies, signs, predictions)
     on_these_rows = [
-        counted(transductive_pac_bayes_bound(*fit, delta=delta)),
-        replace(
-            by_clusters,
-            name="cluster proxy bound",
-            covers="the error of sign(f1 + f2) on the unlabeled rows",
-        ),
+        counted(transductive_pac_bayes_bound(*functions, delta=delta)),
+        bound_on_unlabeled_rows("cluster proxy bound", "sign(f1 + f2)", counts, delta * prior),
     ]
     found += [*on_new_rows, *on_these_rows]
 
@@ -94,11 +94,7 @@ def _definite_grams(rows: TrainingRows) -> tuple[Grams, bool]:
     try:
         return rows.grams, True
     except ValueError:
-        first, second = (
-            CheckedGram((vectors * np.maximum(values, 0)) @ vectors.T, None)
-            for values, vectors in map(np.linalg.eigh, map(rows.matrix, range(2)))
-        )
-        return (first, second), False
+        return (nearest_kernel(rows.matrix(0)), nearest_kernel(rows.matrix(1))), False
 
 
 def _views(params: dict[str, Any]) -> list[tuple[Any, ...]]:

@@ -10,7 +10,7 @@ from svm2k.bounds._grams import Grams, checked_pair
 
 
 @dataclass(frozen=True)
-class Fit:
+class FunctionPair:
     """Gram matrices, labels, the values of f_1 and f_2 on all rows, and the norms of (w_k, b_k)."""
 
     grams: Grams
@@ -29,9 +29,9 @@ class Fit:
         return self.norms @ self.norms + penalties * (d @ d)
 
 
-def check_fit(
+def checked_function_pair(
     K1: ArrayLike, K2: ArrayLike, y: ArrayLike, scores: ArrayLike, norms: ArrayLike
-) -> Fit:
+) -> FunctionPair:
     """Return the checked arguments of a bound on the error."""
     y = check_signs("y", y, ndim=1)
     grams = checked_pair(K1, K2, len(y))
@@ -45,11 +45,12 @@ def check_fit(
         raise ValueError("scores holds NaN or infinity.")
     norms = check_pair("norms", norms)
     for view, (K, f, norm) in enumerate(zip(grams, scores, norms, strict=True), start=1):
-        # By Cauchy-Schwarz. A norm that is too small would make every bound too small.
+        # Cauchy-Schwarz gives the least norm that these scores allow. A smaller one is a mistake,
+        # and would make every bound too small.
         least = np.max(np.abs(f) / np.sqrt(K.diagonal + 1))
         if least > norm * (1 + 1e-4):
             raise ValueError(
                 f"The scores of view {view} need a norm of at least {least:.4g}, but norms gives "
                 f"{norm:.4g}. It must be the norm of (w, b), with the bias."
             )
-    return Fit(grams, y, scores, norms)
+    return FunctionPair(grams, y, scores, norms)
