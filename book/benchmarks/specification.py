@@ -27,6 +27,7 @@ from svm2k.experiment._protocol import accuracy
 from svm2k.experiment._split import draw_labeled
 from svm2k.images import load_task
 from svm2k_book import save_benchmark, sized
+from svm2k_book.image_results import N_TABLE_SPLITS
 
 from grid_cells import GRID, NETWORKS, views_of
 from picture_conditions import CONDITIONS, describe_condition
@@ -34,7 +35,6 @@ from search_spaces import BUDGET, CLASSES, LABELED_FRACTION, VALIDATION_SEEDS, T
 from votes import VOTE_SCORINGS, accuracy_without
 
 SEEDS = sized(range(100), range(2))
-N_TABLE_SPLITS = 10  # Accuracies are given as in Table 1. Gains are small, and need every split.
 METHODS = ("svm_concatenated", "svm_weighted", "svm_averaged", "svm2k")
 
 
@@ -113,6 +113,7 @@ def summary(rows):
     """Means over the splits. With several classes, a split's figure is the mean over them."""
     by_seed = rows.groupby("seed").mean(numeric_only=True)
     record = {
+        # Accuracies are given as in Table 1. Gains are small, and need every split.
         "accuracy": by_seed["accuracy"][:N_TABLE_SPLITS].mean(),
         "spread": rows.groupby("name")["accuracy"].std().mean(),
         "ties": by_seed["ties"].mean() if "ties" in by_seed else np.nan,

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from svm2k import SVM2K, CollapseWarning
+from svm2k.experiment._comparison import mean_and_interval
 
 
 def draw_labeled(y: np.ndarray, fraction: float, seed: int) -> np.ndarray:
@@ -106,12 +106,6 @@ def measure(trial: Trial, C: float, C_eta: float) -> dict[str, float]:
     }
 
 
-def interval(differences: Any) -> tuple[float, float, float]:
-    """The mean of paired differences, and the ends of Student's 95% interval for it."""
-    low, high = stats.ttest_1samp(differences, 0).confidence_interval()
-    return np.mean(differences), low, high
-
-
 def best_separate_price(trials: Any) -> float:
     """The C that suits two separate SVMs best. Pass other trials than those to be reported."""
     prices = [0.1, 0.3, 1.0, 3.0, 10.0, 30.0]
@@ -131,7 +125,7 @@ def gains(trials: Any, C: float, C_etas: list[float], separate_C: float) -> pd.D
     tuned, same, *others = (pd.DataFrame(column) for column in zip(*runs, strict=True))
     rows = []
     for C_eta, frame in zip(C_etas, others, strict=True):
-        gain = interval(frame["accuracy"] - same["accuracy"])
+        gain = mean_and_interval(frame["accuracy"] - same["accuracy"])
         rows.append(
             {"C_eta": C_eta, "separate_C": separate_C, "baseline": same["accuracy"].mean()}
             | {"gain_over_tuned": (frame - tuned)["accuracy"].mean()}
