@@ -1,6 +1,7 @@
 """What was computed from the earlier, partial copy of the images opens, and is kept apart."""
 
 import gzip
+import json
 import pickle
 import runpy
 import shutil
@@ -60,7 +61,7 @@ def test_stored_rows_are_never_pooled_with_new_ones(output, pooling):
 
 def test_stored_files_move_whole_and_once_and_the_users_own_stay(output):
     (output.path / "notes.txt").write_text("mine")
-    before = {name: output.read(name) for name in output.own_files()}
+    before = {name: output.read(name) for name in output.written_names()}
     assert set_aside_earlier_release(output) == "earlier-release"
     assert {name: output.read(f"earlier-release/{name}") for name in before} == before
     assert {path.name for path in output.path.glob("[!.]*")} == {"earlier-release", "notes.txt"}
@@ -75,3 +76,35 @@ def test_results_of_other_classes_and_of_this_release_stay(output):
     output.move("results/faces.json", "results/owls.json")
     output.write("results/faces.json", results_text(rows.assign(data="0123456789abcdef"), {}))
     assert set_aside_earlier_release(output) is None
+
+
+def test_features_and_the_files_of_own_classes_stay_when_the_others_move(output):
+    """The run that sets them aside may have been given those features as its --data."""
+    own = ["features/owls.npz", "features/faces.npz", "notebooks/owls.ipynb", "results/owls.json"]
+    for name in own:
+        output.write(name, name)
+    assert set_aside_earlier_release(output) == "earlier-release"
+    assert [output.read(name) for name in own] == [name.encode() for name in own]
+    assert not (output.path / "results/faces.json").exists()
+
+
+@pytest.mark.parametrize("has_notebook", [True, False])
+def test_an_own_class_with_one_of_the_papers_names_stays(output, has_notebook):
+    notebook = json.loads(output.read("notebooks/faces.ipynb"))
+    notebook["metadata"]["papermill"]["parameters"]["table"] = "../features/faces.npz"
+    output.write("notebooks/faces.ipynb", json.dumps(notebook))
+    output.write("features/faces.npz", "the user's faces")
+    if not has_notebook:
+        output.discard("notebooks/faces.ipynb")
+    assert set_aside_earlier_release(output) is None
+
+
+def test_the_search_for_earlier_results_reads_no_other_file(output, monkeypatch):
+    output.write("features/owls.npz", "large")
+    set_aside_earlier_release(output)
+    rows = load_results(output.path / "earlier-release/results/faces.json")
+    output.write("results/faces.json", results_text(rows.assign(data="0123456789abcdef"), {}))
+    opened, read_bytes = set(), Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: opened.add(path) or read_bytes(path))
+    assert set_aside_earlier_release(output) is None
+    assert opened == {output.path / "results/faces.json"}

@@ -68,7 +68,7 @@ def run_batch(
         if folder := set_aside_earlier_release(output):
             warnings.warn(
                 f"{out} held results of an earlier release, which had only part of the paper's "
-                f"images; its files are now in {out / folder}",
+                f"images; those results are now in {out / folder}",
                 stacklevel=2,
             )
         batch = _Batch(plans, output, EarlierFiles(output, names), n_jobs, progress)

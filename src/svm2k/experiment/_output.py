@@ -42,8 +42,8 @@ class OutputFolder:
             self._written = self._read_manifest()
             self._refuse_foreign(names)
             for folder in {(self.path / name).parent for name in names}:
-                self._sweep(folder.glob(f".*{SCRATCH_SUFFIX}"))
-            self._sweep((self.path / STATE).rglob(f".*{SCRATCH_SUFFIX}"))
+                self._delete(folder.glob(f".*{SCRATCH_SUFFIX}"))
+            self._delete((self.path / STATE).rglob(f".*{SCRATCH_SUFFIX}"))
             yield
 
     def write(self, name: str, content: str | bytes) -> None:
@@ -60,9 +60,9 @@ class OutputFolder:
         path = self.path / name
         return path.read_bytes() if path.is_file() else None
 
-    def own_files(self) -> list[str]:
-        """The files that a batch wrote, and that nobody has changed since."""
-        return [name for name in self._written if self._is_ours(name)]
+    def written_names(self) -> list[str]:
+        """The files that a batch has written at some time. Some may be edited or gone."""
+        return list(self._written)
 
     def move(self, name: str, new_name: str) -> None:
         self.write(new_name, (self.path / name).read_bytes())
@@ -71,13 +71,14 @@ class OutputFolder:
     def discard(self, name: str) -> None:
         """Delete the file `name` if a batch wrote it, and the folders that this leaves empty."""
         with self._thread_lock:
-            if self._is_ours(name):
+            if self.is_ours(name):
                 (self.path / name).unlink()
                 for folder in Path(name).parents[:-1]:
-                    with contextlib.suppress(OSError):  # it is not empty
+                    with contextlib.suppress(OSError):  # The folder is not empty.
                         (self.path / folder).rmdir()
 
-    def _is_ours(self, name: str) -> bool:
+    def is_ours(self, name: str) -> bool:
+        """Whether a batch wrote the file, and nobody has changed it since."""
         path = self.path / name
         if path.is_symlink() or not path.is_file():
             return False
@@ -89,7 +90,7 @@ class OutputFolder:
             path = self.path / name
             if path.parent.exists() and not path.parent.is_dir():
                 foreign.add(path.parent)
-            elif (path.exists() or path.is_symlink()) and not self._is_ours(name):
+            elif (path.exists() or path.is_symlink()) and not self.is_ours(name):
                 foreign.add(path)
         if foreign:
             heading = (
@@ -116,7 +117,7 @@ class OutputFolder:
         raise ValueError(f"{self._manifest_path} {fault}; choose another output folder")
 
     @staticmethod
-    def _sweep(leftovers: Iterable[Path]) -> None:
+    def _delete(leftovers: Iterable[Path]) -> None:
         """Remove the scratch files of a run that was killed in the middle of a write."""
         for path in leftovers:
             path.unlink(missing_ok=True)
