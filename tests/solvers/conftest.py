@@ -13,7 +13,7 @@ def solve(request):
 
 @pytest.fixture
 def random_problem():
-    """Small problems of every kind: singular, with repeated rows, in a tube, uncoupled."""
+    """Small problems of every kind: singular, with repeated rows, with epsilon, uncoupled."""
 
     def make(seed, **settings):
         rng = np.random.default_rng(seed)

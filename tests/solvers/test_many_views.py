@@ -62,15 +62,15 @@ def draw(seed, n_views=None):
 
 def independent_optimum(problem, tables):
     """The least cost, and each view's w, with a consensus score even for two views."""
-    t, cost, normals = cp.Variable(len(problem.agreeing)), 0, []
+    t, cost, weight_vectors = cp.Variable(len(problem.agreeing)), 0, []
     for X, C, weights in zip(tables, problem.C, problem.agreement_weights, strict=True):
         w, b = cp.Variable(X.shape[1]), cp.Variable()
         hinge = cp.pos(1 - cp.multiply(problem.y, X[problem.labeled] @ w + b))
         distance = cp.pos(cp.abs(X[problem.agreeing] @ w + b - t) - problem.epsilon / 2)
         cost += cp.sum_squares(w) / 2 + C @ hinge + problem.C_eta * weights @ distance
-        normals.append(w)
+        weight_vectors.append(w)
     value = cp.Problem(cp.Minimize(cost)).solve("CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9)
-    return value, [w.value for w in normals]
+    return value, [w.value for w in weight_vectors]
 
 
 def through(kernels):
@@ -100,7 +100,7 @@ def assert_feasible(problem, solution):
 @pytest.mark.parametrize("seed", range(60))
 def test_solvers_agree_with_an_independent_primal(seed):
     problem, tables = draw(seed)
-    optimum, normals = independent_optimum(problem, tables)
+    optimum, weight_vectors = independent_optimum(problem, tables)
     for solve in solvers_for(problem):
         solution = solve(problem)
         certificate = assert_feasible(problem, solution)
@@ -108,7 +108,7 @@ def test_solvers_agree_with_an_independent_primal(seed):
         assert certificate.dual <= optimum + 1e-7
         assert abs(certificate.gap) <= 1e-6
         g = problem.coefficients(solution.alpha, solution.beta)
-        for X, coefficients, w in zip(tables, g, normals, strict=True):
+        for X, coefficients, w in zip(tables, g, weight_vectors, strict=True):
             # The objective is strongly convex in w, so the gap limits the error.
             assert np.sum((X.T @ coefficients - w) ** 2) <= 3e-6 * optimum + 1e-8
 
@@ -171,7 +171,7 @@ def line(*views, C, weights=None, C_eta=100.0):
 
 def test_hand_solved_chain_of_views_without_labels():
     # View 1 needs w = 1. View 2 shares two rows with it, and view 3 two others with view 2 alone.
-    # At this price they copy the scores exactly: f_2 = (x - 4) / 2 and f_3 = -x / 4.
+    # At this penalty they copy the scores exactly: f_2 = (x - 4) / 2 and f_3 = -x / 4.
     problem = line(
         [1, -1, 1, -1, 0, 0],
         [0, 0, 6, 2, 8, 0],

@@ -101,10 +101,10 @@ def test_uncoupled_problem_is_two_libsvm_machines(solve, C, n_rows, C_eta):
         assert_allclose(scores, svc.decision_function(K[:, :30]), atol=1e-4)
 
 
-def test_a_wide_tube_frees_the_views(random_problem, solve):
-    in_tube = solve(random_problem(4, C_eta=1, epsilon=100, agreement="all"))
+def test_a_large_epsilon_frees_the_views(random_problem, solve):
+    with_epsilon = solve(random_problem(4, C_eta=1, epsilon=100, agreement="all"))
     uncoupled = solve(random_problem(4, C_eta=0))
-    assert in_tube.certificate.primal == pytest.approx(uncoupled.certificate.primal, rel=2e-6)
+    assert with_epsilon.certificate.primal == pytest.approx(uncoupled.certificate.primal, rel=2e-6)
 
 
 def test_zero_kernels(solve):
@@ -128,7 +128,7 @@ def test_an_unreachable_tolerance_ends(random_problem, solve):
 
 @pytest.mark.filterwarnings("error")
 def test_a_loose_tolerance_is_met_although_early_certificates_rise_and_fall():
-    # One small class against the rest, at a high price.
+    # One small class against the rest, at a high penalty.
     for seed in range(20):
         rng, y = np.random.default_rng(seed), np.where(np.arange(40) < 2, 1, -1)
         views = rng.normal(size=(2, 200, 30)) / 5

@@ -1,4 +1,4 @@
-"""SMO's own machinery: warm starts, shrinking, blocks, the row cache and the face step."""
+"""SMO's own machinery: warm starts, shrinking, blocks, the row cache and the subspace step."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from svm2k._views.grams import LazyGram
 from svm2k._views.kernel_functions import make_kernel
 from svm2k.problem import Problem, certify
 from svm2k.solvers import _hessian, solve_interior_point, solve_smo
-from svm2k.solvers import _smo as smo
+from svm2k.solvers import _working_set as working_set
 
 
 @pytest.fixture
@@ -52,9 +52,9 @@ def test_a_start_of_another_size_is_refused(wide_problem, random_problem):
 def test_blocks_and_a_small_cache_give_the_same_solution(wide_problem, monkeypatch, epsilon):
     problem = replace(with_lazy_rbf(wide_problem), epsilon=epsilon)
     expected = solve_smo(problem).certificate
-    monkeypatch.setattr(smo, "_LARGEST_HELD", 200)
-    monkeypatch.setattr(smo, "_BLOCK", 128)
-    monkeypatch.setattr(smo, "CACHE_ROWS", 400)
+    monkeypatch.setattr(working_set, "_LARGEST_HELD", 200)
+    monkeypatch.setattr(working_set, "_BLOCK_SIZE", 128)
+    monkeypatch.setattr(working_set, "_CACHE_ROWS", 400)
     certificate = certify(problem, solve_smo(problem))
     assert certificate.gap <= 1e-6
     assert certificate.primal == pytest.approx(expected.primal, rel=2e-6)

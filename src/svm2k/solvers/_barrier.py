@@ -3,7 +3,7 @@
 `state` has one column for each variable x, and the rows named below. Eliminating the multipliers
 of the box from Newton's equations leaves dx = shift - weight * (the change in the gradient); in
 the book's terms the weight is W and the shift is Wq. `damping` is a proximal term that caps the
-weights, whose growth would otherwise drown the last steps in rounding.
+weights, whose growth would otherwise let rounding errors swamp the last steps.
 """
 
 import numpy as np
@@ -40,7 +40,8 @@ def try_predictor(
     worst = curvature = 0.0
     for v in range(state.shape[1]):
         predicted[v] = dx = -weight[v] * (state[GRADIENT, v] + change[v])
-        # The share of each multiplier that a full step takes away; of its slack, 1 minus that.
+        # A full step takes these shares away from the two multipliers, and one minus each share
+        # away from its slack.
         lower, upper = 1 + dx / state[LOWER_SLACK, v], 1 - dx / state[UPPER_SLACK, v]
         curvature += dx * (state[UPPER_DUAL, v] * upper - state[LOWER_DUAL, v] * lower)
         worst = larger(worst, larger(larger(lower, upper), 1 - min(lower, upper)))
@@ -49,7 +50,7 @@ def try_predictor(
 
 @compiled
 def _dual_target(slack: float, dual: float, predicted: float, mu: float) -> float:
-    """Where a multiplier goes if its slack stays: mu / slack, less the predictor's error."""
+    """A multiplier's target at a fixed slack: mu / slack, with Mehrotra's second-order term."""
     return (mu + predicted * dual * (1 + predicted / slack)) / slack
 
 
@@ -66,6 +67,7 @@ def corrector_terms(
 
 @compiled
 def _dual_step(slack: float, dual: float, predicted: float, step: float, mu: float) -> float:
+    """The change in a multiplier when its slack changes by `step`."""
     return _dual_target(slack, dual, predicted, mu) - dual * (1 + step / slack)
 
 

@@ -2,18 +2,23 @@
 
 from svm2k._views.grams import FactorGram, Gram, whole
 from svm2k.problem import Problem, Solution
+from svm2k.solvers._cvxpy_models import check_cvxpy_memory
 from svm2k.solvers._interior_point import check_interior_point_memory, solve_interior_point
-from svm2k.solvers._reference import check_cvxpy_memory, solve_primal
-from svm2k.solvers._smo import check_smo_applies, check_smo_memory, solve_smo
+from svm2k.solvers._reference import solve_primal
+from svm2k.solvers._smo import check_smo_applies, solve_smo
 from svm2k.solvers._stopping import Progress
+from svm2k.solvers._working_set import check_smo_memory
 
 SOLVER_NAMES = ("auto", "smo", "interior-point", "cvxpy")
 # A Newton step costs rows x columns^2 and a fit takes about twenty, while SMO's time depends
 # little on the columns. So the interior-point method gets the problems with few columns: under
 # _ALWAYS_NARROW, or under a share of the rows up to the width at which its matrix takes 200 MB.
-_ALWAYS_NARROW, _NARROW_SHARE, _NEVER_NARROW = 300, 1 / 3, 5000
+_ALWAYS_NARROW = 300
+_NARROW_SHARE = 1 / 3
+_NEVER_NARROW = 5000
 # Gram matrices of up to 2 MB are always held, and those above 290 MB never.
-_ALWAYS_WHOLE, _NEVER_WHOLE = 500, 6000
+_ALWAYS_WHOLE = 500
+_NEVER_WHOLE = 6000
 
 
 def choose_solver(
@@ -46,10 +51,11 @@ def is_worth_holding(n_rows: int, n_used: int) -> bool:
 
 
 def in_preferred_form(gram: Gram, solver: str, hold_whole: bool, n_views: int = 2) -> Gram:
-    """Convert once what each of several solves would otherwise convert for itself."""
+    """Convert a Gram matrix to the form that the solver works on, once for several solves."""
     if solver == "smo":
         return whole(gram) if hold_whole else gram
-    if solver == "interior-point" and n_views > 2:  # it may work on the Gram matrices themselves
+    if solver == "interior-point" and n_views > 2:
+        # With so many views the solver may work on the Gram matrices themselves.
         return whole(gram) if hold_whole and not isinstance(gram, FactorGram) else gram
     return FactorGram(gram.factor())
 
@@ -62,6 +68,7 @@ def solve(
     start: Solution | None = None,
     callback: Progress | None = None,
 ) -> Solution:
+    """Call the solver of this name. Only SMO uses `start`."""
     if solver == "smo":
         return solve_smo(problem, tol=tol, max_iter=max_iter, start=start, callback=callback)
     if solver == "interior-point":

@@ -6,26 +6,27 @@ vectorize. The two that only read take a row from each half at once, because one
 leaves the processor waiting for memory.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from svm2k._utils.compiled import compiled
 from svm2k._views.grams import dense_block, read_only
 
-_COMPILED_TYPES = tuple(map(np.dtype, "?bBhHiIlLqQfd"))  # not float16, nor a foreign byte order
+# numba reads Booleans, integers, float32 and float64, but not float16 or a foreign byte order.
+_COMPILED_TYPES = [np.dtype(code) for code in "?" + np.typecodes["AllInteger"] + "fd"]
 
 
 class FeatureRows:
     """The matrix (table[rows], 1)."""
 
-    def __init__(self, table: Any, rows: np.ndarray) -> None:
+    def __init__(self, table: np.ndarray | sparse.sparray, rows: np.ndarray) -> None:
         self.is_sparse = sparse.issparse(table)
         self.in_place = not self.is_sparse and table.dtype in _COMPILED_TYPES
-        self.table, self.rows = read_only(table) if self.in_place else table, rows
+        self.table = read_only(table) if self.in_place else table
+        self.rows = rows
         self.width = table.shape[1] + 1
-        if self.is_sparse:  # picking rows costs more than a product, so do it once
+        if self.is_sparse:
+            # Selecting rows of a sparse matrix costs more than a product, so it is done once.
             self.table = table[rows]
             self.transposed = self.table.T
 

@@ -1,4 +1,4 @@
-"""Blocks of the dual's Hessian Q, built from the two Gram matrices, and a cache of its rows."""
+"""Blocks of the dual's Hessian Q, built from the Gram matrices, and a cache of its rows."""
 
 import numpy as np
 
@@ -6,8 +6,6 @@ from svm2k._utils.compiled import compiled
 from svm2k._views.grams import DenseGram, read_only, tiles
 from svm2k.problem import Problem
 from svm2k.solvers._variables import SIGNS, group_edges, n_betas
-
-CACHE_ROWS = 4096  # 1.6 GB at 50,000 variables
 
 
 class Hessian:
@@ -45,6 +43,7 @@ class Hessian:
         return Q
 
     def tile(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """The block of Q between two sets of variables."""
         blocks = [gram.block(self.rows[left], self.rows[right]) for gram in self.grams]
         if len(blocks) == 1:
             return blocks[0]
@@ -55,6 +54,7 @@ class Hessian:
 
 @compiled
 def _combine(first: np.ndarray, second: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+    """Overwrite `first` by the signed sum of both views' blocks, given each side's signs."""
     for i in range(first.shape[0]):
         c1, c2 = left[0, i], left[1, i]
         for j in range(first.shape[1]):
@@ -65,6 +65,7 @@ def _combine(first: np.ndarray, second: np.ndarray, left: np.ndarray, right: np.
 def _gather(
     K1: np.ndarray, K2: np.ndarray, rows: np.ndarray, signs: np.ndarray, Q: np.ndarray
 ) -> None:
+    """Fill in Q from two whole Gram matrices. The alphas come first, and have one sign each."""
     columns, size = rows.astype(np.uint64), np.uint64(len(rows))
     n_alphas = np.uint64(np.count_nonzero(signs[0] * signs[1] == 0))
     for i in range(len(rows)):
@@ -88,6 +89,7 @@ def principal_block(Q: np.ndarray, kept: np.ndarray) -> np.ndarray:
 
 @compiled
 def add_rows(Q: np.ndarray, rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """out += weights @ Q[rows], without a copy of those rows."""
     for i in range(len(rows)):
         row, weight = Q[rows[i]], weights[i]
         for j in range(len(out)):
@@ -100,6 +102,7 @@ class RowCache:
     def __init__(self, hessian: Hessian, variables: np.ndarray, capacity: int) -> None:
         self.hessian, self.variables = hessian, variables
         self.store = np.empty((capacity, len(variables)))
+        # Each row's slot in the store, and each slot's row; -1 if there is none.
         self.slot_of = np.full(len(variables), -1)
         self.owner = np.full(capacity, -1)
         self.last_used = np.zeros(capacity, dtype=int)

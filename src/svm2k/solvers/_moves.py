@@ -2,10 +2,12 @@
 
 `state` has one column for each variable, sorted by group, and the rows named below. The slope of
 the objective is GRADIENT + RISE when a variable goes up and GRADIENT + FALL when it comes down;
-the two offsets hold the tube's kink, and are huge where a bound blocks the way.
+the two offsets hold the slope of epsilon |x|, which has a kink at zero, and are huge where a
+bound blocks the way.
 
 The loops index with unsigned integers, without which numba does not vectorize them. For the same
-reason an extreme is found in one loop, and its place in another.
+reason an extreme is found in one loop, and its index in another. A test such as `not a > b` is
+also true of NaN, so that an overflow ends the moves.
 """
 
 from typing import NamedTuple
@@ -15,19 +17,21 @@ import numpy as np
 
 from svm2k._utils.compiled import compiled, larger, smaller
 
-X, GRADIENT, LOWER, UPPER, TUBE, RISE, FALL, DIAGONAL = range(8)
+X, GRADIENT, LOWER, UPPER, EPSILON, RISE, FALL, DIAGONAL = range(8)
 N_STATE_ROWS = 8
-BLOCKED = 1e150  # not infinity, so that sums and squares of slopes stay numbers
-# As in successive over-relaxation: any factor below 2 descends. Of those from 1 to 1.5, the ones
-# near this took the fewest moves over the speed benchmark's tasks.
+BLOCKED = 1e150  # It is finite, so that sums and squares of slopes never become NaN.
+# Each move goes past the minimum along its line by this factor, as in successive over-relaxation.
+# Any factor below 2 descends. Of those from 1 to 1.5, the ones near this took the fewest moves
+# over the speed benchmark's tasks.
 _OVERSHOOT = 1.25
 # The least curvature, as a share of Q's largest entry. Without one, rounding in the slopes of two
 # equal rows would promise an unbounded gain.
 _LEAST_CURVATURE = 1e-13
-TINY = 1e-100  # keeps a divisor positive when Q is zero
-_ARRIVED = 1 + 1e-14  # a variable that ends within rounding of its stop is put on it
+TINY = 1e-100  # It keeps a divisor positive when Q is zero.
+_ARRIVED = 1 + 1e-14  # A variable that ends within rounding of a bound is put exactly on it.
 
-_inlined = numba.njit(inline="always")  # a move takes a microsecond, so calls would show
+# A move takes about a microsecond, so the overhead of function calls would be noticeable.
+_inlined = numba.njit(inline="always")
 
 
 class Move(NamedTuple):
@@ -41,9 +45,11 @@ class Move(NamedTuple):
 
 @_inlined
 def _refresh(state: np.ndarray, v: int) -> None:
-    x, tube = state[X, v], state[TUBE, v]
-    state[RISE, v] = BLOCKED if x >= state[UPPER, v] else tube if x >= 0 else -tube
-    state[FALL, v] = -BLOCKED if x <= state[LOWER, v] else tube if x > 0 else -tube
+    x, epsilon = state[X, v], state[EPSILON, v]
+    rise = epsilon if x >= 0 else -epsilon
+    fall = epsilon if x > 0 else -epsilon
+    state[RISE, v] = BLOCKED if x >= state[UPPER, v] else rise
+    state[FALL, v] = -BLOCKED if x <= state[LOWER, v] else fall
 
 
 @compiled
@@ -76,15 +82,18 @@ def absorb_biases(
     bound), and returns the duality gap.
     """
     gap = 0.0
+    shifts = (b1, b2, b1 - b2)
     for group in range(3):
-        shift = b1 if group == 0 else b2 if group == 1 else b1 - b2
+        shift = shifts[group]
         for v in range(np.uint64(edges[group]), np.uint64(edges[group + 1])):
-            slope, x, tube = state[GRADIENT, v] + shift, state[X, v], state[TUBE, v]
+            slope, x, epsilon = state[GRADIENT, v] + shift, state[X, v], state[EPSILON, v]
             state[GRADIENT, v] = slope
             violations[v] = larger(-slope - state[RISE, v], slope + state[FALL, v])
-            at_lower = slope * (x - state[LOWER, v]) + tube * (abs(x) + state[LOWER, v])
-            at_upper = slope * (x - state[UPPER, v]) + tube * (abs(x) - state[UPPER, v])
-            gap += larger(larger(at_lower, at_upper), slope * x + tube * abs(x))
+            # A variable's share of the gap is what the linearized objective would gain at its
+            # best point, which is the lower bound, the upper bound or the kink.
+            at_lower = slope * (x - state[LOWER, v]) + epsilon * (abs(x) + state[LOWER, v])
+            at_upper = slope * (x - state[UPPER, v]) + epsilon * (abs(x) - state[UPPER, v])
+            gap += larger(larger(at_lower, at_upper), slope * x + epsilon * abs(x))
     return gap
 
 
@@ -92,9 +101,10 @@ def absorb_biases(
 def take_moves(
     Q: np.ndarray, state: np.ndarray, edges: np.ndarray, n_moves: int
 ) -> tuple[int, float]:
-    """Take up to `n_moves` moves. Returns how many were taken, and the fall in the objective."""
+    """Take up to `n_moves` moves. Returns how many were taken, and the objective's decrease."""
     least_curvature = _LEAST_CURVATURE * state[DIAGONAL].max() + TINY
     extremes, gains, gained = np.empty((3, 2)), np.empty(len(Q)), 0.0
+    # A move of length zero fills in the extremes.
     _update_gradient(Q, state, edges, (0, 0, 0), (0.0, 0.0, 0.0), extremes)
     for taken in range(n_moves):
         pair = _best_pair(Q, state, edges, extremes, least_curvature, gains)
@@ -110,7 +120,7 @@ def take_moves(
 
 @_inlined
 def _gain(move: Move) -> float:
-    """Twice the fall in the objective, if no bound is in the way."""
+    """Twice the decrease in the objective, if no bound is in the way."""
     return max(move.descent, 0.0) ** 2 / move.curvature
 
 
@@ -197,20 +207,22 @@ def _steepest(
 
 @_inlined
 def _apply(move: Move, state: np.ndarray) -> tuple[float, tuple[float, float, float]]:
-    """Go as far as the move should and can. Returns that length, and each variable's change."""
+    """Take the move, or as much as the bounds allow. Returns its length and the three changes."""
     (i, j, k), (di, dj, dk) = move.variables, move.directions
     length = _OVERSHOOT * move.descent / move.curvature
     for v, direction in ((i, di), (j, dj), (k, dk)):
         if direction != 0:
             length = min(length, abs(_stop(state, v, direction) - state[X, v]))
-    changes = _shift(state, i, di, length), _shift(state, j, dj, length)
-    return length, (changes[0], changes[1], _shift(state, k, dk, length) if dk != 0 else 0.0)
+    change_i = _shift(state, i, di, length)
+    change_j = _shift(state, j, dj, length)
+    change_k = _shift(state, k, dk, length) if dk != 0 else 0.0
+    return length, (change_i, change_j, change_k)
 
 
 @_inlined
 def _stop(state: np.ndarray, v: int, direction: float) -> float:
     """Where a variable that moves in this direction first meets a bound or the kink."""
-    if state[TUBE, v] > 0 and state[X, v] * direction < 0:
+    if state[EPSILON, v] > 0 and state[X, v] * direction < 0:
         return 0.0
     return state[UPPER if direction > 0 else LOWER, v]
 

@@ -6,31 +6,35 @@ read where they lie. With more than two views each row's consensus is eliminated
 """
 
 from functools import partial, reduce
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
+from sklearn.utils import gen_batches
 
 from svm2k._utils.threads import map_in_threads
 from svm2k._views.grams import dense_block
 from svm2k.problem import Problem
+from svm2k.solvers._cholesky import cholesky, cholesky_solve
 from svm2k.solvers._feature_rows import FeatureRows
 from svm2k.solvers._variables import safe_ratio, split
 
-BLOCK_ROWS = 4096  # enough to hide Python's share of a block, and few enough to stay in the cache
-# Threads take the blocks in batches. The cut does not depend on the number of threads, so neither
-# does the rounding. Each batch fills a matrix of its own; a wide one is left to BLAS's threads.
-_BLOCKS_PER_BATCH, _MOST_BATCHES, _WIDEST_BATCHED = 4, 16, 500
-_CHEAP_TO_COPY = 2**22  # entries: 32 MB
+# A block is large enough for Python's overhead to vanish, and small enough for the CPU's cache.
+BLOCK_ROWS = 4096
+# Threads take the blocks in batches. The batches do not depend on the number of threads, so
+# neither does the rounding.
+_BLOCKS_PER_BATCH = 4
+_MOST_BATCHES = 16
+# Each batch fills a matrix of its own, so a wider problem has one batch and uses BLAS's threads.
+_WIDEST_BATCHED = 500
+# Features with up to this many entries, or 32 MB, are copied into contiguous float64.
+_CHEAP_TO_COPY = 2**22
 # Forming the matrix is most of the work. Early steps need it only roughly, as later ones correct
 # their error, so they form it in single precision. Its seven digits last until the gap, or the
 # smallest pivot relative to the diagonal, falls to this.
 _SINGLE_PRECISION_UNTIL = 1e-4
 _SAMPLED_ROWS = 100
-# Shares of the diagonal to add, from rounding upwards, if rounding has made a matrix indefinite.
-_NUDGES = (0.0, 1e-14, 1e-11, 1e-8)
 
 
 class _Piece(NamedTuple):
@@ -62,35 +66,46 @@ class FeatureSystem:
         ends = np.cumsum([table.shape[1] + 1 for table in tables])
         if problem.n_rows * ends[-1] <= _CHEAP_TO_COPY:
             tables = [table if sparse.issparse(table) else dense_block(table) for table in tables]
-        self.tables, self.bias_columns = tables, ends - 1
-        self.columns = list(map(slice, [0, *ends.tolist()], ends.tolist()))
-        self.z, self.dz, self.R = np.zeros(ends[-1]), np.zeros(ends[-1]), np.ones(ends[-1])
-        # A constant view has no variables, and a 1 in R keeps the matrix regular.
-        self.R[self.bias_columns] = ~np.isnan(problem.constant_scores)
-        self.precision: type = np.float32
-
-        views, n_alphas = np.arange(problem.n_views), problem.C.size
-        agreeing = problem.agreeing if problem.is_coupled else problem.agreeing[:0]
+        self.tables = tables
+        self.columns = [slice(start, end) for start, end in pairwise([0, *ends.tolist()])]
+        self.bias_columns = ends - 1
+        self.z = np.zeros(ends[-1])
+        self.dz = np.zeros(ends[-1])
+        # This is the diagonal of R. A constant view has no rows in M, so its bias gets a 1 to keep
+        # the matrix regular.
+        self.R = np.ones(ends[-1])
+        self.R[self.bias_columns] = problem.is_constant
+        self.precision: type[np.floating] = np.float32
         self.has_consensus = problem.n_views > 2
-        margins = self._blocks(problem.labeled, views * len(problem.y), [1.0] * len(views))
-        if self.has_consensus:
-            starts, signs = n_alphas + views * len(agreeing), [1.0] * len(views)
+        self.batches = self._batches()
+
+    def _batches(self) -> list[_Batch]:
+        problem = self.problem
+        views, n_alphas = np.arange(problem.n_views), problem.C.size
+        all_positive = [1.0] * problem.n_views
+        margins = self._blocks(problem.labeled, views * len(problem.y), all_positive)
+        if not problem.is_coupled:
+            agreements = []
+        elif self.has_consensus:
+            starts = n_alphas + views * len(problem.agreeing)
+            agreements = self._blocks(problem.agreeing, starts, all_positive)
         else:
-            starts, signs = np.full(2, n_alphas), [1.0, -1.0]
-        agreements = self._blocks(agreeing, starts, signs)
+            # Two views share each beta, with opposite signs.
+            agreements = self._blocks(problem.agreeing, np.full(2, n_alphas), [1.0, -1.0])
+
         n_batches = min(len(margins + agreements) // _BLOCKS_PER_BATCH, _MOST_BATCHES)
-        step = max(1, n_batches) if len(self.z) <= _WIDEST_BATCHED else 1
-        self.batches = [_Batch(margins[i::step], agreements[i::step]) for i in range(step)]
+        if n_batches == 0 or len(self.z) > _WIDEST_BATCHED:
+            n_batches = 1
+        return [_Batch(margins[i::n_batches], agreements[i::n_batches]) for i in range(n_batches)]
 
     def _blocks(
         self, rows: np.ndarray, starts: np.ndarray, signs: list[float]
     ) -> list[list[_Piece]]:
         """Cut rows into blocks, given where each view's variables for them begin in x."""
         blocks = []
-        for first in range(0, len(rows), BLOCK_ROWS):
-            some = rows[first : first + BLOCK_ROWS]
-            places = [slice(start, start + len(some)) for start in (starts + first).tolist()]
-            features = [FeatureRows(table, some) for table in self.tables]
+        for block in gen_batches(len(rows), BLOCK_ROWS):
+            places = [slice(start + block.start, start + block.stop) for start in starts.tolist()]
+            features = [FeatureRows(table, rows[block]) for table in self.tables]
             blocks.append(list(map(_Piece, features, signs, places, self.columns)))
         return blocks
 
@@ -120,11 +135,9 @@ class FeatureSystem:
         target, imbalance = self._balanced(x + shift)
         matrix, right_side = self._equations(target)
         factor = cholesky(matrix)
-        if self.precision is np.float32 and not (
-            factor is not None
-            and (factor.diagonal() ** 2 / matrix.diagonal()).min() > _SINGLE_PRECISION_UNTIL
-        ):
-            return self.factorize_and_solve(weight, x, shift, 0.0)
+        if self.precision is np.float32 and not _suits_single_precision(matrix, factor):
+            self.precision = np.float64
+            return self.factorize_and_solve(weight, x, shift, gap)
         if factor is None:
             return np.full(len(x), np.nan)
         self.factor = factor
@@ -146,26 +159,32 @@ class FeatureSystem:
     def advance(self, length: float) -> None:
         self.z += length * self.dz
 
+    def _beta_part(self, vector: np.ndarray) -> np.ndarray:
+        """A writable view of the entries that belong to the betas."""
+        return split(self.problem, vector)[1]
+
     def _balanced(self, target: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
-        """Move each consensus until its row's betas sum to zero. Also returns how far it fell."""
+        """Lower each row's consensus until its betas sum to zero. Also returns by how much."""
         if not self.has_consensus:
             return target, 0.0
-        beta, weight = split(self.problem, target)[1], split(self.problem, self.weight)[1]
+        beta, weight = self._beta_part(target), self._beta_part(self.weight)
         imbalance = safe_ratio(beta.sum(axis=0), weight.sum(axis=0))
         beta -= weight * imbalance
         return target, imbalance
 
     def _change(self, right_side: np.ndarray, imbalance: np.ndarray | float) -> np.ndarray:
-        self.dz = dz = lapack.dpotrs(self.factor, right_side)[0]
+        """Solve for dz, and return the change that it makes in each variable's gradient."""
+        self.dz = cholesky_solve(self.factor, right_side)
         change = np.zeros(len(self.weight))
 
         def add_scores(batch: _Batch) -> None:
             for features, sign, places, columns in batch.pieces:
-                features.add_scores(dz[columns], sign, change[places])
+                features.add_scores(self.dz[columns], sign, change[places])
 
         map_in_threads(add_scores, self.batches)
-        if self.has_consensus:  # it follows the weighted mean of its views' scores
-            scores, weight = split(self.problem, change)[1], split(self.problem, self.weight)[1]
+        if self.has_consensus:
+            # Each row's consensus moves with the weighted mean of its views' scores.
+            scores, weight = self._beta_part(change), self._beta_part(self.weight)
             scores += imbalance - safe_ratio((weight * scores).sum(axis=0), weight.sum(axis=0))
         return change
 
@@ -173,13 +192,14 @@ class FeatureSystem:
         """R + M'WM and M'target - Rz."""
         own, shared = self.weight, None
         if self.has_consensus:
-            # A row with weights u couples its views by diag(u) - uu' / sum(u). The diagonal is
-            # formed apart, as u times the others' share: one huge u would cancel against itself.
+            # A row with weights u couples its views by diag(u) - uu' / sum(u). If one weight is
+            # huge, that subtraction loses every digit on the diagonal. So the diagonal is formed
+            # separately, as each weight times the share of the others.
             own, shared = self.weight.copy(), self.weight.copy()
-            u = split(self.problem, self.weight)[1]
+            u = self._beta_part(self.weight)
             totals, others = u.sum(axis=0), (1 - np.eye(len(u))) @ u
-            split(self.problem, own)[1][:] *= safe_ratio(others, totals)
-            split(self.problem, shared)[1][:] = safe_ratio(u, np.sqrt(totals))
+            self._beta_part(own)[:] *= safe_ratio(others, totals)
+            self._beta_part(shared)[:] = safe_ratio(u, np.sqrt(totals))
         share = partial(self._share_of_equations, target, np.sqrt(own), shared)
         matrices, right_sides = zip(*map_in_threads(share, self.batches), strict=True)
         matrix = reduce(np.add, matrices)
@@ -189,18 +209,25 @@ class FeatureSystem:
     def _share_of_equations(
         self, target: np.ndarray, roots: np.ndarray, shared: np.ndarray | None, batch: _Batch
     ) -> tuple[np.ndarray, np.ndarray]:
-        matrix, right_side = np.zeros((len(self.z),) * 2), np.zeros(len(self.z))
+        """One batch's terms of M'WM and of M'target.
+
+        `roots` are the square roots of the weights. With a consensus they serve only the blocks
+        within a view, and `shared` serves those between views.
+        """
+        size = len(self.z)
+        matrix, right_side = np.zeros((size, size)), np.zeros(size)
         if shared is None:
-            alone = list(chain(*batch.margins))
+            within_views = list(chain(*batch.margins))
             for block in batch.agreements:
                 matrix += self._outer_products(block, roots, target, right_side)
         else:
-            alone, unused = batch.pieces, np.zeros_like(right_side)
+            within_views = batch.pieces
+            unused = np.zeros(size)
             for block in batch.agreements:
                 matrix -= self._outer_products(block, shared, target, unused)
             for columns in self.columns:
                 matrix[columns, columns] = 0
-        for piece in alone:
+        for piece in within_views:
             own_block = matrix[piece.columns, piece.columns]
             own_block += self._outer_products([piece], roots, target, right_side)
         return matrix, right_side
@@ -218,11 +245,8 @@ class FeatureSystem:
         return A.T @ A
 
 
-def cholesky(matrix: np.ndarray) -> np.ndarray | None:
-    """The upper Cholesky factor, with rubbish below its diagonal; None if there is none."""
-    for nudge in _NUDGES:
-        nudged = matrix + np.diag(nudge * matrix.diagonal()) if nudge else matrix
-        factor, failed = lapack.dpotrf(nudged.T, clean=False)
-        if not failed:
-            return factor
-    return None
+def _suits_single_precision(matrix: np.ndarray, factor: np.ndarray | None) -> bool:
+    if factor is None:
+        return False
+    relative_pivots = factor.diagonal() ** 2 / matrix.diagonal()
+    return relative_pivots.min() > _SINGLE_PRECISION_UNTIL

@@ -12,12 +12,12 @@ from scipy.linalg import lapack
 
 from svm2k._utils.compiled import compiled
 from svm2k.problem import Problem
-from svm2k.solvers._newton_features import cholesky
+from svm2k.solvers._cholesky import cholesky, cholesky_solve
 from svm2k.solvers._variables import safe_ratio, split
 
 
 @dataclass(eq=False)
-class _View:
+class _ViewVariables:
     """One view's variables, alphas first, with their Gram matrix."""
 
     places: np.ndarray  # in x
@@ -43,28 +43,28 @@ class KernelSystem:
         has_alpha, has_beta = split(problem, is_variable)
         alpha_places, beta_places = split(problem, np.arange(len(is_variable)))
         has_consensus = has_beta.any(axis=0)
-        numbers = np.cumsum(has_consensus) - 1
+        consensus_numbers = np.cumsum(has_consensus) - 1
         self.n_consensus = int(has_consensus.sum())
-        self.learners = np.flatnonzero(np.isnan(problem.constant_scores))
+        self.learning_views = np.flatnonzero(~problem.is_constant)
         self.views = []
-        for k in self.learners:
+        for k in self.learning_views:
             alphas, betas = np.flatnonzero(has_alpha[k]), np.flatnonzero(has_beta[k])
             rows = np.concatenate([problem.labeled[alphas], problem.agreeing[betas]])
             places = np.concatenate([alpha_places[k, alphas], beta_places[k, betas]])
             K = problem.grams[k].block(rows, rows)
-            self.views.append(_View(places, numbers[betas], K))
+            self.views.append(_ViewVariables(places, consensus_numbers[betas], K))
         self.n_views = problem.n_views
-        # The iterate and its step. w_k = Phi_k' expansion, where the expansion closes in on x.
-        # The scores are f_k for an alpha and f_k - t_j for a beta, and the multipliers -t and b.
-        self.expansion, self.scores, self.expansion_step, self.change = np.zeros(
-            (4, len(is_variable))
-        )
+        # The weights are held as w_k = Phi_k' expansion, and the expansion converges to x.
+        self.expansion, self.expansion_step = np.zeros((2, len(is_variable)))
+        # An alpha's score is f_k on its row, and a beta's is f_k - t.
+        self.scores, self.change = np.zeros((2, len(is_variable)))
+        # The multipliers of the equalities are -t, followed by the biases.
         self.multipliers, self.multiplier_step = np.zeros((2, self.n_consensus + len(self.views)))
 
     @property
     def biases(self) -> np.ndarray:
         biases = np.zeros(self.n_views)
-        biases[self.learners] = self.multipliers[self.n_consensus :]
+        biases[self.learning_views] = self.multipliers[self.n_consensus :]
         return biases
 
     def squared_norm(self) -> float:
@@ -85,18 +85,19 @@ class KernelSystem:
 
     def _factorize(self, weight: np.ndarray) -> bool:
         self.weight, m = weight, self.n_consensus
-        schur = np.zeros((m + len(self.views),) * 2)  # only its lower triangle is filled
+        schur = np.zeros((m + len(self.views),) * 2)  # Only its lower triangle is filled.
         for bias, view in enumerate(self.views, start=m):
             matrix = view.K.copy()
             matrix.flat[:: len(matrix) + 1] += 1 / weight[view.places]
             view.factor = cholesky(matrix)
             if view.factor is None:
                 return False
-            response = lapack.dpotrs(view.factor, np.ones(len(matrix)))[0]
+            response = cholesky_solve(view.factor, np.ones(len(matrix)))
             schur[bias, bias] = response.sum()
             schur[bias, view.consensus] = response[view.betas]
             if len(view.consensus):
-                # The betas come last, so their corner of the factor gives theirs of the inverse.
+                # The betas come last, so their block of the inverse needs only their block of the
+                # factor.
                 inverse = lapack.dpotri(view.factor[view.betas, view.betas])[0]
                 _add_lower_triangle(inverse.T, view.consensus, schur)
         self.factor = cholesky(schur)
@@ -104,16 +105,14 @@ class KernelSystem:
 
     def solve(self, x: np.ndarray, shift: np.ndarray) -> np.ndarray:
         """The change in the gradient for which dx = shift - weight * change is Newton's step."""
-        # Aiming at the scores of x + dx itself also removes the rounding of earlier steps.
+        # The residual compares the running scores with those that x gives, so the step also
+        # corrects the rounding errors of earlier ones.
         dx = np.zeros(len(x))
         for bias, view in enumerate(self.views, start=self.n_consensus):
             places = view.places
-            residual = (
-                view.K @ x[places] + view.offsets(self.multipliers, bias) - self.scores[places]
-            )
-            dx[places] = lapack.dpotrs(view.factor, shift[places] / self.weight[places] - residual)[
-                0
-            ]
+            scores_of_x = view.K @ x[places] + view.offsets(self.multipliers, bias)
+            residual = scores_of_x - self.scores[places]
+            dx[places] = cholesky_solve(view.factor, shift[places] / self.weight[places] - residual)
 
         # Move the multipliers until the equalities hold. The second round is iterative
         # refinement, for the digits that the explicit inverses lose.
@@ -123,10 +122,10 @@ class KernelSystem:
             for bias, view in enumerate(self.views, start=self.n_consensus):
                 excess[bias] = new[view.places].sum()
                 excess[view.consensus] += new[view.places[view.betas]]
-            step = lapack.dpotrs(self.factor, excess)[0]
+            step = cholesky_solve(self.factor, excess)
             self.multiplier_step += step
             for bias, view in enumerate(self.views, start=self.n_consensus):
-                dx[view.places] -= lapack.dpotrs(view.factor, view.offsets(step, bias))[0]
+                dx[view.places] -= cholesky_solve(view.factor, view.offsets(step, bias))
 
         self.expansion_step = x + dx - self.expansion
         self.change = safe_ratio(shift - dx, self.weight)

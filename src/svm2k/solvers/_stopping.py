@@ -9,13 +9,13 @@ from svm2k._utils.advice import warn
 from svm2k.problem import Problem, Solution
 from svm2k.problem._biases import biases_at
 from svm2k.problem._certificate import certificate_at, unbiased_scores
-from svm2k.solvers._variables import into_feasible_set
+from svm2k.solvers._feasibility import into_feasible_set
 
 Progress = Callable[[int, float], None]
 
-# Interior-point multipliers never reach their bounds; within this share they count as there.
+# Interior-point multipliers never reach a bound, so within this share of one they count as on it.
 _AT_BOUND = 1e-4
-_NEGLIGIBLE_GAP = 1e-12  # gaps this small differ by rounding alone
+_NEGLIGIBLE_GAP = 1e-12  # Gaps this small differ by rounding alone.
 
 
 def solution_from_multipliers(
@@ -26,17 +26,18 @@ def solution_from_multipliers(
     solver: str,
     n_iter: int,
 ) -> Solution:
-    """Certify an interior solution. Of many optimal biases, take central ones, as SMO does."""
+    """Certify an interior point. Where the optimal biases are not unique, take central ones."""
     alpha, beta = into_feasible_set(problem, alpha, beta)
     unbiased = unbiased_scores(problem, alpha, beta)
-    bias = np.where(np.isnan(problem.constant_scores), bias, problem.constant_scores)
+    bias = np.where(problem.is_constant, problem.constant_scores, bias)
     central, can_move = biases_at(problem, alpha, beta, unbiased, _AT_BOUND)
     certificate = certificate_at(problem, alpha, beta, bias, unbiased)
     if can_move.any():
         central = np.where(can_move, central, bias)
-        other = certificate_at(problem, alpha, beta, central, unbiased)
-        if other.gap <= max(2 * certificate.gap, _NEGLIGIBLE_GAP):
-            bias, certificate = central, other
+        at_central = certificate_at(problem, alpha, beta, central, unbiased)
+        # The intervals of inexact multipliers may be wrong, which a much larger gap would show.
+        if at_central.gap <= max(2 * certificate.gap, _NEGLIGIBLE_GAP):
+            bias, certificate = central, at_central
     return Solution(alpha, beta, bias, certificate, solver, n_iter)
 
 

@@ -1,0 +1,140 @@
+"""A Newton step on the free variables, for when SMO has found them but converges slowly."""
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from svm2k.solvers._hessian import add_rows, principal_block
+from svm2k.solvers._moves import (
+    EPSILON,
+    FALL,
+    GRADIENT,
+    LOWER,
+    RISE,
+    TINY,
+    UPPER,
+    X,
+    refresh_offsets,
+)
+from svm2k.solvers._variables import ROUNDING, SIGNS
+
+# This share of the largest entry is added to the diagonal, so that a singular Hessian has a factor.
+_RIDGE = 1e-10
+# Each bound that the step meets costs two triangular solves. If it meets this many, SMO had not
+# yet found the free variables.
+_MOST_BOUNDS_MET = 60
+# A constraint is linearly dependent on the others if orthogonalizing leaves only this share of it.
+_DEPENDENT = 1e-12
+# A step's cost, in units of the time that a move spends on one variable. The factorization is
+# cubic in the number of free variables, the triangular solves are quadratic, and Python's
+# overhead is fixed.
+_COST_PER_CUBE = 1 / 60
+_COST_PER_SQUARE = 20
+_FIXED_COST = 1e6
+
+
+def free_variables(state: np.ndarray) -> np.ndarray:
+    """The variables with one slope in both directions: those on neither a bound nor the kink."""
+    return np.flatnonzero(state[RISE] == state[FALL])
+
+
+def subspace_step_cost(n_free: int) -> float:
+    return _COST_PER_CUBE * n_free**3 + _COST_PER_SQUARE * n_free**2 + _FIXED_COST
+
+
+def subspace_step(Q: np.ndarray, state: np.ndarray, edges: np.ndarray, free: np.ndarray) -> float:
+    """Minimize over the free variables, fixing each one that meets a bound.
+
+    Returns the decrease in the objective. If rounding spoils the step, nothing is changed.
+    """
+    H = principal_block(Q, free)
+    H.flat[:: len(free) + 1] += _RIDGE * max(H.diagonal().max(), TINY)
+    factor, failed = lapack.dpotrf(H.T, clean=False, overwrite_a=True)
+    if failed:
+        return 0.0
+
+    # The objective is quadratic only until a beta changes its sign, so zero is a bound too.
+    x, has_kink = state[X, free], state[EPSILON, free] > 0
+    lower = np.where(has_kink & (x > 0), 0, state[LOWER, free])
+    upper = np.where(has_kink & (x < 0), 0, state[UPPER, free])
+    slopes = state[GRADIENT, free] + state[RISE, free]
+    groups = np.searchsorted(edges[1:], free, side="right")
+    equalities = SIGNS[:, groups]
+
+    newton = _NewtonDirection(factor, slopes)
+    for equality in equalities:
+        newton.constrain(equality)
+    new, is_moving = _follow(newton, x, lower, upper)
+
+    # A nearly singular H magnifies rounding errors, so project back onto the equalities.
+    movable = equalities * is_moving
+    drift = equalities @ (new - x)
+    new -= np.linalg.lstsq(movable @ movable.T, drift)[0] @ movable
+    new = np.clip(new, lower, upper)
+
+    change = new - x
+    gradient_change = np.zeros(len(Q))
+    add_rows(Q, free, change, gradient_change)
+    decrease = -change @ (slopes + gradient_change[free] / 2)
+    breaks_equalities = np.abs(equalities @ change).max() > ROUNDING * np.abs(x).sum()
+    if np.isnan(decrease) or decrease <= 0 or breaks_equalities:
+        return 0.0
+    state[X, free] = new
+    state[GRADIENT] += gradient_change
+    refresh_offsets(state)
+    return float(decrease)
+
+
+class _NewtonDirection:
+    """The step d that minimizes slopes'd + d'Hd / 2, under a growing set of constraints c'd = 0.
+
+    It is held as u = U d, where H = U'U. In these coordinates the Hessian is the identity, so a
+    new constraint is an orthogonal projection of u, and needs no new factorization.
+    """
+
+    def __init__(self, factor: np.ndarray, slopes: np.ndarray) -> None:
+        self._factor = factor
+        self._u = -blas.dtrsv(factor, slopes, trans=1)
+        self._basis = np.empty((_MOST_BOUNDS_MET + len(SIGNS), len(slopes)))
+        self._n_constraints = 0
+
+    def step(self) -> np.ndarray:
+        return blas.dtrsv(self._factor, self._u)
+
+    def advance(self, share: float) -> None:
+        """Keep what is left of the step after this share of it has been taken."""
+        self._u *= 1 - share
+
+    def constrain(self, constraint: np.ndarray) -> None:
+        vector = blas.dtrsv(self._factor, constraint, trans=1)
+        full_length = np.linalg.norm(vector)
+        basis = self._basis[: self._n_constraints]
+        for _ in range(2):  # One pass of Gram-Schmidt loses orthogonality to rounding.
+            vector -= (basis @ vector) @ basis
+        length = np.linalg.norm(vector)
+        if length > _DEPENDENT * full_length:
+            unit = vector / length
+            self._basis[self._n_constraints] = unit
+            self._n_constraints += 1
+            self._u = self._u - (unit @ self._u) * unit
+
+
+def _follow(
+    newton: _NewtonDirection, x: np.ndarray, lower: np.ndarray, upper: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Step from bound to bound. Returns the last point, and which variables have met no bound."""
+    new = x.copy()
+    is_moving = np.ones(len(x), dtype=bool)
+    for _ in range(_MOST_BOUNDS_MET):
+        step = newton.step() * is_moving
+        stops = np.where(step > 0, upper, lower)
+        shares = np.divide(stops - new, step, out=np.full(len(x), np.inf), where=step != 0)
+        blocked = int(np.argmin(shares))
+        share = min(1.0, max(0.0, shares[blocked]))
+        new += share * step
+        if share == 1:
+            break
+        new[blocked] = stops[blocked]
+        is_moving[blocked] = False
+        newton.advance(share)
+        newton.constrain(np.eye(1, len(x), blocked)[0])
+    return new, is_moving
