@@ -9,7 +9,6 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 from sklearn.svm import SVC
@@ -227,8 +226,8 @@ def test_warm_start_sees_a_precomputed_kernel_that_was_changed_in_place(two_view
 @pytest.mark.parametrize("solver", ["smo", "interior-point"])
 def test_a_badly_scaled_problem_stops_and_advises_scaling(two_views, solver):
     views, y, _ = two_views(n=40, shift=0.3)
-    with pytest.warns(ConvergenceWarning, match="scale the features"):
-        SVM2K(kernel="linear", C_eta=0.01, solver=solver).fit([1e9 * v for v in views], y)
+    with pytest.raises(ValueError, match="Scale the features"):
+        SVM2K(kernel="linear", C_eta=0.01, solver=solver).fit([1e10 + v for v in views], y)
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ from svm2k.solvers._newton_features import BLOCK_ROWS
 from svm2k.solvers._predictor_corrector import Iterate
 from svm2k.solvers._stopping import (
     Progress,
+    check_convergence,
     has_converged,
     solution_from_multipliers,
-    warn_unless_converged,
 )
 from svm2k.solvers._variables import ROUNDING
 
@@ -56,6 +56,11 @@ def solve_interior_point(
     callback : callable, optional
         Called after each step with the number of steps and an estimate of the gap.
 
+    Raises
+    ------
+    ValueError
+        If the problem is so badly scaled that the solver finds nothing better than a constant.
+
     References
     ----------
     S. Mehrotra (1992). On the implementation of a primal-dual interior point method. *SIAM
@@ -93,7 +98,8 @@ def solve_interior_point(
             if has_converged(best, tol) or not can_go_on or n_stalls >= _PATIENCE:
                 break
     assert best is not None
-    return warn_unless_converged(best, tol, at_limit=n_iter == limit)
+    check_convergence(problem, best, tol, max_iter, at_limit=n_iter == limit)
+    return best
 
 
 def check_interior_point_memory(n_rows: int, n_used: int, widths: list[int | None]) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from svm2k._utils.checks import positive, positive_integer
 from svm2k.problem import Problem, Solution
 from svm2k.solvers._cvxpy_models import dual_model, primal_model
-from svm2k.solvers._stopping import has_converged, solution_from_multipliers, warn_unless_converged
+from svm2k.solvers._stopping import check_convergence, has_converged, solution_from_multipliers
 from svm2k.solvers._variables import ROUNDING
 
 if TYPE_CHECKING:
@@ -77,7 +77,8 @@ def _solve(
             "Scale the features (for instance with StandardScaler), or lower C and C_eta."
         )
     best = min(attempts, key=lambda solution: abs(solution.certificate.gap))
-    return warn_unless_converged(best, tol, at_limit=best.n_iter >= limit)
+    check_convergence(problem, best, tol, max_iter, at_limit=best.n_iter >= limit)
+    return best
 
 
 def _run_clarabel(

@@ -16,7 +16,7 @@ from svm2k.solvers import _moves as moves
 from svm2k.solvers._feasibility import into_feasible_set
 from svm2k.solvers._hessian import Hessian
 from svm2k.solvers._moves import EPSILON, GRADIENT, LOWER, UPPER, X
-from svm2k.solvers._stopping import Progress, has_converged, warn_unless_converged
+from svm2k.solvers._stopping import Progress, check_convergence, has_converged
 from svm2k.solvers._variables import (
     ROUNDING,
     alpha_box,
@@ -56,6 +56,11 @@ def solve_smo(
         It is ignored with more than two views.
     callback : callable, optional
         Called now and then with the number of moves and an estimate of the gap.
+
+    Raises
+    ------
+    ValueError
+        If the problem is so badly scaled that the solver finds nothing better than a constant.
 
     References
     ----------
@@ -108,7 +113,8 @@ def solve_smo(
                 break
             run.dual = certificate.dual
             take_round(unbiased)
-    return warn_unless_converged(best, tol, at_limit=run.n_moves >= limit)
+    check_convergence(problem, best, tol, max_iter, at_limit=run.n_moves >= limit)
+    return best
 
 
 def _solve_in_pairs(

@@ -1,4 +1,4 @@
-"""How every solver ends: biases, a certificate, and a warning if the gap is still open."""
+"""How every solver ends: biases, a certificate, and a warning or an error if the gap is open."""
 
 from collections.abc import Callable
 
@@ -16,6 +16,9 @@ Progress = Callable[[int, float], None]
 # Interior-point multipliers never reach a bound, so within this share of one they count as on it.
 _AT_BOUND = 1e-4
 _NEGLIGIBLE_GAP = 1e-12  # Gaps this small differ by rounding alone.
+# Below this gap a solution is near the optimum, which may itself be a constant.
+_WIDE_GAP = 0.1
+_ADVICE = "Scale the features (for instance with StandardScaler), or lower C and C_eta."
 
 
 def solution_from_multipliers(
@@ -46,20 +49,45 @@ def has_converged(solution: Solution, tol: float) -> bool:
     return abs(solution.certificate.gap) <= tol
 
 
-def warn_unless_converged(solution: Solution, tol: float, *, at_limit: bool) -> Solution:
-    if not np.isfinite(solution.certificate.gap):
+def check_convergence(
+    problem: Problem, solution: Solution, tol: float, max_iter: int | None, *, at_limit: bool
+) -> None:
+    """Warn if the gap is above `tol`, and refuse a solution that is of no use at all.
+
+    A caller who sets `max_iter` has asked for an early stop, and gets whatever was reached.
+    """
+    gap = solution.certificate.gap
+    if not np.isfinite(gap):
+        raise ValueError(f"The problem is so badly scaled that its objective overflows. {_ADVICE}")
+    if has_converged(solution, tol):
+        return
+    cause = "reached its iteration limit" if at_limit else "could make no more progress"
+    outcome = (
+        f"The {solution.solver} solver {cause} after {solution.n_iter} iterations, at a duality "
+        f"gap of {gap:.3g} (tol={tol:g})."
+    )
+    stopped_on_request = at_limit and max_iter is not None
+    if not stopped_on_request and _has_failed(problem, solution):
         raise ValueError(
-            "The problem is so badly scaled that its objective overflows. Scale the features "
-            "(for instance with StandardScaler), or lower C and C_eta."
+            f"{outcome} Its solution is worse than one that ignores the features, so the problem "
+            f"is too badly scaled to solve. {_ADVICE}"
         )
-    if not has_converged(solution, tol):
-        cause = "reached its iteration limit" if at_limit else "could make no more progress"
-        warn(
-            f"The {solution.solver} solver {cause} after {solution.n_iter} iterations, at a "
-            f"duality gap of {solution.certificate.gap:.3g} (tol={tol:g}). The problem may be "
-            "badly scaled: scale the features (for instance with StandardScaler), or lower C and "
-            f"C_eta. Otherwise raise {'max_iter or ' if at_limit else ''}tol.",
-            ConvergenceWarning,
-            stacklevel=3,
-        )
-    return solution
+    warn(
+        f"{outcome} The problem may be badly scaled: scale the features (for instance with "
+        "StandardScaler), or lower C and C_eta. Otherwise raise "
+        f"{'max_iter or tol' if at_limit else 'tol'}.",
+        ConvergenceWarning,
+        stacklevel=3,
+    )
+
+
+def _has_failed(problem: Problem, solution: Solution) -> bool:
+    """Whether a solution is far from optimal, and costs more than predicting one class does.
+
+    The gap alone does not tell. On separable data in large units the optimum is almost zero, so
+    rounding leaves a relative gap near 1 beside a good solution.
+    """
+    # If every view scores every row +1, or -1, each row of the other class has a slack of 2.
+    constant_cost = 2 * min(problem.C[:, problem.y == label].sum() for label in (-1, 1))
+    certificate = solution.certificate
+    return abs(certificate.gap) > _WIDE_GAP and certificate.primal > constant_cost
