@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from scipy import io
 from scipy.spatial.distance import cdist
-from svm2k.images import _features as features
+from svm2k.images import _halves as halves
 from svm2k.images import _keypoints as keypoints
 from svm2k.images import load_bundled, load_task, read_grey
 from svm2k.images._collections import class_folders, match_class
@@ -82,10 +82,10 @@ def describe_condition(condition, classes):
         descriptors[name] = list(map(keypoints.local_descriptors, greys))
         described[name] = {
             "sizes": np.array([grey.shape for grey in greys]),
-            "sharpness": np.array(list(map(features.sharpness, greys))),
+            "sharpness": np.array(list(map(halves.sharpness, greys))),
         }
         if condition == BOXES:
-            described[name]["halves"] = as_views(map(features.describe, greys))
+            described[name]["halves"] = as_views(map(halves.describe, greys))
     if condition == ORIGINAL:
         words = keypoints.vocabulary()
     else:

@@ -17,7 +17,7 @@ from svm2k.experiment._maps import MappedViews
 from svm2k.experiment._protocol import accuracy
 from svm2k.experiment._split import Split, draw_labeled
 from svm2k.images import load_task
-from svm2k.images._features import codebooks, fingerprint, word_columns
+from svm2k.images._halves import codebooks, fingerprint, word_columns
 from svm2k_book import save_benchmark, sized
 
 CLASSES = sized(("airplanes", "faces", "motorbikes"), ("faces",))

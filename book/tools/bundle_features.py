@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from svm2k._utils.files import atomic_write
-from svm2k.images import _features as features
+from svm2k.images import _halves as halves
 from svm2k.images import _keypoints as keypoints
 from svm2k.images import image_files, read_grey
 from svm2k.images._codebook import Codebook
@@ -36,13 +36,13 @@ CREDIT = (
 
 def write_codebooks() -> None:
     pictures = training_pictures()
-    arrays = {"format_version": features.CODEBOOK_VERSION}
-    for name, descriptor in features.DESCRIPTORS.items():
+    arrays = {"format_version": halves.CODEBOOK_VERSION}
+    for name, descriptor in halves.DESCRIPTORS.items():
         grids = np.array([descriptor(picture) for picture in pictures])
-        codebook = Codebook.learn(grids, **features.RECIPE["codebook"])
+        codebook = Codebook.learn(grids, **halves.RECIPE["codebook"])
         for part in ("mean", "projection", "words"):
             arrays[f"{name}_{part}"] = getattr(codebook, part).astype(np.float32)
-    write_arrays(features.CODEBOOK_FILE, arrays)
+    write_arrays(halves.CODEBOOK_FILE, arrays)
 
 
 def write_keypoint_words(collection: Path) -> None:

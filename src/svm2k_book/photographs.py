@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from skimage import color, data
 
-from svm2k.images._features import RECIPE, resize
+from svm2k.images._halves import RECIPE, resize
 
 
 def training_pictures(count: int = 160) -> list[NDArray]:

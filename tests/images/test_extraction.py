@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from svm2k.images import _features as features
+from svm2k.images import _halves as halves
 from svm2k.images._extraction import extract_table
 
 
@@ -13,8 +13,8 @@ from svm2k.images._extraction import extract_table
 def described(monkeypatch, tmp_path):
     """The images that are really computed in this test, which starts with an empty cache."""
     monkeypatch.setenv("SVM2K_CACHE", str(tmp_path / "cache"))
-    seen, describe = [], features.describe
-    monkeypatch.setattr(features, "describe", lambda grey: seen.append(grey) or describe(grey))
+    seen, describe = [], halves.describe
+    monkeypatch.setattr(halves, "describe", lambda grey: seen.append(grey) or describe(grey))
     return seen
 
 
@@ -22,7 +22,7 @@ def assert_rows_describe(table, paths):
     assert table.checksums == tuple(hashlib.sha256(path.read_bytes()).hexdigest() for path in paths)
     for row, path in enumerate(paths):
         with Image.open(path) as image:
-            truth = features.describe(np.asarray(image) / 255)
+            truth = halves.describe(np.asarray(image) / 255)
         for view, expected in zip(table.views, truth, strict=True):
             np.testing.assert_array_equal(view[row], expected)
 
@@ -55,7 +55,7 @@ def test_the_cache_goes_by_content_not_by_name_or_date(tmp_path, write_images, d
 def test_another_recipe_misses_the_cache(tmp_path, write_images, described, monkeypatch):
     write_images(tmp_path / "a", "brick", 1)
     extract_table(tmp_path / "a")
-    monkeypatch.setattr(features, "fingerprint", lambda: "another")
+    monkeypatch.setattr(halves, "fingerprint", lambda: "another")
     assert extract_table(tmp_path / "a").recipe == "another"
     assert len(described) == 2
 

@@ -10,7 +10,7 @@ import skimage.data
 import tifffile
 from PIL import ExifTags, Image, ImageOps
 
-from svm2k.images._features import describe
+from svm2k.images._halves import describe
 from svm2k.images._reading import read_grey
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from svm2k.images import FeatureTable, load_bundled, load_task, make_task
-from svm2k.images import _features as features
-from svm2k.images import _tables as tables
+from svm2k.images import _feature_table as feature_table
+from svm2k.images import _halves as halves
 
 
 def table_of(name, checksums):
@@ -33,7 +33,7 @@ def test_a_table_survives_saving_exactly(tmp_path):
 
 def test_another_format_version_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(tables, "FORMAT_VERSION", 7)
+        patch.setattr(feature_table, "FORMAT_VERSION", 7)
         table_of("a", "abc").save(tmp_path / "table.npz")
     with pytest.raises(ValueError, match="format version 7"):
         FeatureTable.load(tmp_path / "table.npz")
@@ -92,7 +92,7 @@ def test_tables_that_make_no_task_are_refused():
 def test_bundled_tables_are_whole_current_and_credited(name, count):
     table = load_bundled(name)
     assert len(table) == count
-    assert table.recipe == features.fingerprint()
+    assert table.recipe == halves.fingerprint()
     assert "Fergus" in table.credit
 
 

@@ -54,7 +54,7 @@ def test_the_command_gives_the_serial_results_without_a_shared_disk(cluster, ima
     assert main([*command, "--out", "serial", "--cache", "one"]) == 0
     # From here on, nothing can be computed in this process.
     monkeypatch.setattr(splits, "run_split", None)
-    monkeypatch.setattr("svm2k.images._features.describe", None)
+    monkeypatch.setattr("svm2k.images._halves.describe", None)
     assert main([*command, "--out", "dask", "--cache", "two", "--scheduler", address]) == 0
     for name in ("table1.csv", "results/a.json", "results/b.json"):
         assert Path("dask", name).read_bytes() == Path("serial", name).read_bytes()

@@ -1,8 +1,8 @@
 from ._collections import image_files as image_files
 from ._extraction import extract_table as extract_table
-from ._features import describe as describe
+from ._feature_table import FeatureTable as FeatureTable
+from ._halves import describe as describe
 from ._reading import read_grey as read_grey
-from ._tables import FeatureTable as FeatureTable
 from ._tables import Task as Task
 from ._tables import load_bundled as load_bundled
 from ._tables import load_task as load_task

@@ -16,7 +16,7 @@ from svm2k._utils.cache import DiskCache
 from svm2k._utils.parallel import run_all
 from svm2k._utils.progress import bar
 from svm2k._utils.provenance import code_fingerprint, versions
-from svm2k.images import _features as features
+from svm2k.images import _halves as halves
 from svm2k.images._reading import read_grey
 from svm2k.images._recipes import Recipe
 
@@ -123,7 +123,7 @@ def _describe(content: bytes, checksum: str, recipe: Recipe) -> Description:
     return Description(
         views=recipe.views(content, grey),
         size=np.asarray(grey.shape),
-        sharpness=np.asarray(features.sharpness(grey)),
+        sharpness=np.asarray(halves.sharpness(grey)),
         contrast=np.asarray(np.ptp(grey)),
     )
 

@@ -33,7 +33,8 @@ class Codebook:
 
         pca = PCA(n_components, svd_solver="covariance_eigh")
         pca.fit(grids.reshape(-1, grids.shape[-1]))
-        # Halfway to whitening, with a total variance of one.
+        # Each component is divided by the square root of its standard deviation, which is half of
+        # whitening, and the total variance is brought to one.
         spread = np.sqrt(pca.explained_variance_)
         projection = pca.components_.T / np.sqrt(spread * spread.sum())
         points = np.concatenate([_points(grid, pca.mean_, projection, span) for grid in grids])
@@ -47,6 +48,7 @@ class Codebook:
 
     def memberships(self, points: NDArray, hardness: float) -> NDArray:
         """How much each point belongs to each word; every row sums to one."""
+        # This is minus half the squared distance, up to a term that the softmax cancels.
         closeness = points @ self.words.T - np.sum(self.words**2, axis=1) / 2
         return softmax(hardness * closeness, axis=1)
 

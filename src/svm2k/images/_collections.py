@@ -10,7 +10,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from svm2k.images._reading import FORMATS
+from svm2k.images._decoding import FORMATS
 
 # MPO is a JPEG with further frames, which the JPEG decoder opens.
 IMAGE_SUFFIXES = frozenset(
@@ -50,7 +50,8 @@ class FolderContents:
         return dict(Counter(map(_kind, self.others)).most_common())
 
     def __str__(self) -> str:
-        images = f"{len(self.images):,} image{'s' * (len(self.images) != 1)}"
+        noun = "image" if len(self.images) == 1 else "images"
+        images = f"{len(self.images):,} {noun}"
         others = ", ".join(f"{count:,} {kind}" for kind, count in self.passed_over.items())
         return f"{images}; passed over {others}" if others else images
 
@@ -62,12 +63,18 @@ def folder_contents(folder: str | os.PathLike[str]) -> FolderContents:
     """
     contents = FolderContents([], [])
     for path in sorted(_files_in(Path(folder)), key=lambda path: path.parts):
-        (contents.images if _is_image(path) else contents.others).append(path)
+        if _is_image(path):
+            contents.images.append(path)
+        else:
+            contents.others.append(path)
     return contents
 
 
 def image_files(folder: str | os.PathLike[str]) -> list[Path]:
-    """The images of `folder_contents`, with a warning of pictures that cannot be read."""
+    """List the image files in a folder and its subfolders, in the same order on every system.
+
+    Hidden files are left out. Pictures in a format that is not read are left out with a warning.
+    """
     contents = folder_contents(folder)
     unsupported = [path for path in contents.others if _kind(path) in _UNSUPPORTED_SUFFIXES]
     if unsupported:
@@ -119,6 +126,7 @@ def usual_name(name: str) -> str:
 def match_class(wanted: str, names: Iterable[str], role: str = "class") -> str:
     """Find the one of `names` that `wanted` means, or raise an error that lists them."""
     names = list(names)
+    # A folder of that very name comes before one that only has it as its usual name.
     for spelling in (plain_name, lambda name: usual_name(name).casefold()):
         matches = [name for name in names if spelling(name) == spelling(wanted)]
         if len(matches) == 1:

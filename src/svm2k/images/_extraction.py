@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from svm2k._utils.parallel import workers
 from svm2k.images._cache import Description, describe_files
 from svm2k.images._collections import image_files
+from svm2k.images._feature_table import FeatureTable
 from svm2k.images._recipes import Features, Recipe, find_recipe
-from svm2k.images._tables import FeatureTable
 
 SMALLEST_USEFUL_SIDE = 16
-# Under half a grey level of 255: what is left is rounding.
+# A range of less than half of one of 255 grey levels can only be rounding.
 FLAT_CONTRAST = 0.002
 
 

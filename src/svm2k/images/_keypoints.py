@@ -6,19 +6,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Self, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from PIL import Image
 from scipy import ndimage
 from scipy.cluster.vq import vq
 from skimage.feature import SIFT
 
-from svm2k.images._features import checked_grey
+from svm2k.images._grey import checked_grey, resample
 
-RECIPE: dict[str, Any] = {
-    # Half of scikit-image's default, which leaves a smooth face few interest points.
+
+class _KeypointSettings(TypedDict):
+    """The recipe's numbers. They stay a plain dict, because the fingerprint hashes their JSON."""
+
+    contrast_threshold: float
+    patch_side: int
+    patch_radius: float
+    patch_floor: float
+    n_words: int
+    most_pixels: int
+
+
+RECIPE: _KeypointSettings = {
+    # This is half of scikit-image's default, at which a smooth face has few interest points.
     "contrast_threshold": 0.02 / 3,
     "patch_side": 15,
     "patch_radius": 5.0,  # in units of the interest point's scale
@@ -82,11 +93,9 @@ def within_area(grey: ArrayLike, most_pixels: int) -> NDArray[np.float32]:
 def with_area(grey: ArrayLike, n_pixels: int) -> NDArray[np.float32]:
     """Scale a picture to about `n_pixels` pixels, keeping its proportions."""
     picture = checked_grey(grey)
-    height, width = (
-        max(1, round(side * np.sqrt(n_pixels / picture.size))) for side in picture.shape
-    )
-    resized = Image.fromarray(picture).resize((width, height), Image.Resampling.BICUBIC)
-    return np.asarray(resized).clip(0, 1)
+    factor = np.sqrt(n_pixels / picture.size)
+    height, width = (max(1, round(side * factor)) for side in picture.shape)
+    return resample(picture, height, width).clip(0, 1)
 
 
 def local_descriptors(picture: NDArray) -> tuple[NDArray, NDArray]:
@@ -105,7 +114,7 @@ def interest_points(picture: NDArray) -> SIFT | None:
     sift = SIFT(c_dog=RECIPE["contrast_threshold"])
     try:
         sift.detect_and_extract(picture)
-    except RuntimeError:  # its way to say that it found none
+    except RuntimeError:  # scikit-image raises this when it finds no point.
         return None
     return sift
 
@@ -144,7 +153,7 @@ def _patch_grid() -> NDArray:
 def _patches(picture: NDArray, centres: ArrayLike, scales: ArrayLike, angles: ArrayLike) -> NDArray:
     """Resample the surroundings of each point, scaled to its size and turned to its angle."""
     u, v = _patch_grid()
-    # As a complex number, with rows along the real axis, a point is turned by a product.
+    # Points are complex numbers, row + i * column, so that one product scales and rotates them.
     steps = RECIPE["patch_radius"] * np.asarray(scales) * np.exp(1j * np.asarray(angles))
     middles = np.reshape(centres, (-1, 2)) @ [1, 1j]
     points = middles[:, None, None] + steps[:, None, None] * (u + 1j * v)

@@ -2,31 +2,29 @@
 
 import inspect
 import uuid
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from svm2k.images import _earlier_keypoints
-from svm2k.images import _features as features
+from svm2k.images import _halves as halves
 from svm2k.images import _keypoints as keypoints
 from svm2k.images import _reading as reading
-from svm2k.images._user_code import load_function
+from svm2k.images._user_code import FeatureFunction, load_function
 
-OURS = {"halves": features, "keypoints": keypoints}
-Features = str | Callable[..., Any]
+_BUILT_IN = {"halves": halves, "keypoints": keypoints}
+Features = str | FeatureFunction
 
 
 @dataclass(frozen=True)
 class Recipe:
     """What a worker needs to describe a picture.
 
-    `features` is the name of one of ours, the text ``module:function``, or a function. The module
-    is looked for in `folder` first, and is imported afresh for each `run`. Tables can be joined
-    only if they have the same `fingerprint`.
+    `features` is the name of a built-in recipe, the text ``module:function``, or a function. The
+    module is looked for in `folder` first, and is imported afresh for each `run`. Tables can be
+    joined only if they have the same `fingerprint`.
     """
 
     features: Features
@@ -36,18 +34,20 @@ class Recipe:
 
     @property
     def is_built_in(self) -> bool:
-        return isinstance(self.features, str) and self.features in OURS
+        return isinstance(self.features, str) and self.features in _BUILT_IN
 
     def views(self, content: bytes, grey: NDArray) -> list[NDArray]:
         """Describe the image file with these bytes, whose grey levels are `grey`."""
         if callable(self.features):
             function = self.features
         elif self.is_built_in:
-            return list(OURS[self.features].describe(grey))
+            return list(_BUILT_IN[self.features].describe(grey))
         else:
-            function = load_function(self.features, self.folder, self.run)[0]
-        wants_grey = list(inspect.signature(function).parameters)[:1] in (["grey"], ["gray"])
-        picture = grey.copy() if wants_grey else reading.read_color(content)
+            function, _ = load_function(self.features, self.folder, self.run)
+        first_parameter = next(iter(inspect.signature(function).parameters), None)
+        picture = (
+            grey.copy() if first_parameter in ("grey", "gray") else reading.read_color(content)
+        )
         try:
             views = function(picture)
         except Exception as error:
@@ -59,12 +59,12 @@ def find_recipe(features: Features) -> Recipe:
     """Look a recipe up, and import a user's function now, so that a mistake shows at once."""
     if callable(features):
         return Recipe(features, _name(features))
-    if isinstance(features, str) and features.lower() in OURS:
-        return Recipe(features.lower(), OURS[features.lower()].fingerprint())
+    if isinstance(features, str) and features.lower() in _BUILT_IN:
+        return Recipe(features.lower(), _BUILT_IN[features.lower()].fingerprint())
     module_name, _, function_name = str(features).rpartition(":")
     if not (module_name and function_name):
         raise ValueError(
-            f"unknown features {features!r}; give {', '.join(OURS)}, or module:function"
+            f"unknown features {features!r}; give {', '.join(_BUILT_IN)}, or module:function"
         )
     folder = Path.cwd()
     if module_name.endswith(".py"):
@@ -77,7 +77,7 @@ def find_recipe(features: Features) -> Recipe:
 
 
 def recipe_as_fitted(features: Features, fingerprint: str | None) -> Recipe:
-    """The recipe that a model was fitted with, so that it is never fed by another."""
+    """Find the recipe that a model was fitted with, or refuse if the recipe has since changed."""
     recipe = find_recipe(features)
     if fingerprint in (None, recipe.fingerprint):
         return recipe
@@ -87,17 +87,17 @@ def recipe_as_fitted(features: Features, fingerprint: str | None) -> Recipe:
 
 
 def recipe_name(fingerprint: str) -> str | None:
-    """Which of our recipes has this fingerprint, or had it in an earlier release, if any."""
+    """Which built-in recipe has this fingerprint, or had it in an earlier release, if any."""
     if fingerprint == _earlier_keypoints.FINGERPRINT:
         return "keypoints"
-    return next((name for name in OURS if OURS[name].fingerprint() == fingerprint), None)
+    return next((name for name in _BUILT_IN if _BUILT_IN[name].fingerprint() == fingerprint), None)
 
 
-def _name(function: Callable[..., Any]) -> str:
+def _name(function: FeatureFunction) -> str:
     return getattr(function, "__qualname__", type(function).__name__)
 
 
-def _checked_views(views: Any, name: str) -> list[NDArray]:
+def _checked_views(views: object, name: str) -> list[NDArray]:
     if not isinstance(views, tuple | list) or len(views) < 2:
         shape = f" of shape {views.shape}" if hasattr(views, "shape") else ""
         raise ValueError(

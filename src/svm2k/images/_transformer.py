@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
@@ -41,8 +41,8 @@ class PictureViews(TransformerMixin, BaseEstimator):
         self.cache = cache
         self.progress = progress
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Note which recipe this is, so that a saved model is never fed by another."""
+    def fit(self, X: Iterable[str | os.PathLike[str]], y: ArrayLike | None = None) -> Self:
+        """Record the recipe's fingerprint, so that ``transform`` can refuse a changed recipe."""
         self.recipe_ = find_recipe(self.features).fingerprint
         return self
 
@@ -54,7 +54,8 @@ class PictureViews(TransformerMixin, BaseEstimator):
                 "svm2k.images.image_files lists those of a folder."
             )
         files = np.asarray(X if hasattr(X, "shape") else list(X), dtype=object)
-        if not files.size or files.shape[1:] not in ((), (1,)):
+        is_one_column = files.shape[1:] in ((), (1,))
+        if not files.size or not is_one_column:
             raise ValueError(f"X must be one column of picture files; got shape {files.shape}.")
         paths = list(map(Path, files.ravel()))
         recipe = recipe_as_fitted(self.features, getattr(self, "recipe_", None))

@@ -4,24 +4,31 @@ import hashlib
 import importlib
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
+from numpy.typing import ArrayLike, NDArray
+
+# A function that takes a picture and returns one vector for each view.
+FeatureFunction = Callable[[NDArray], Sequence[ArrayLike]]
+
+# The one folder, if any, that `_keep_on_path` has added to `sys.path`.
 _folders_on_path: list[str] = []
 
 
 @lru_cache(maxsize=1)
-def load_function(reference: str, folder: str, run: str) -> tuple[Callable[..., Any], str]:
+def load_function(reference: str, folder: str, run: str) -> tuple[FeatureFunction, str]:
     """The function that ``module:function`` names, and a hash of the user's files that it ran.
 
     Each process imports it once for each value of `run`.
     """
     module_name, function_name = reference.split(":")
     imported_before = _take_out_modules_of(folder)
-    writes_no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    # Python would take cached bytecode for current after a quick edit of the same length.
+    writes_no_bytecode = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True
     sys.path.insert(0, folder)
     importlib.invalidate_caches()
     try:
@@ -43,9 +50,14 @@ def load_function(reference: str, folder: str, run: str) -> tuple[Callable[..., 
 
 
 def _keep_on_path(folder: str) -> None:
-    """For imports inside the function. At the end, a stray file cannot hide an installed one."""
-    if _folders_on_path and (last := _folders_on_path.pop()) in sys.path:
-        sys.path.remove(last)
+    """Keep the folder importable, for the imports that the function makes when it is called.
+
+    It goes at the end of `sys.path`, where a stray file cannot hide an installed package.
+    """
+    if _folders_on_path:
+        previous = _folders_on_path.pop()
+        if previous in sys.path:
+            sys.path.remove(previous)
     sys.path.append(folder)
     _folders_on_path.append(folder)
 
@@ -57,7 +69,13 @@ def _take_out_modules_of(folder: str) -> dict[str, ModuleType]:
 
     def is_own(name: str) -> bool:
         top = name.partition(".")[0]
-        places = getattr(sys.modules.get(top), "__path__", ()) if top in subfolders else ()
-        return top in files or Path(folder, top) in map(Path, places)
+        if top in files:
+            return True
+        if top not in subfolders:
+            return False
+        # A subfolder may merely share its name with an installed package.
+        package_folders = getattr(sys.modules.get(top), "__path__", ())
+        return Path(folder, top) in map(Path, package_folders)
 
-    return {name: sys.modules.pop(name) for name in list(filter(is_own, list(sys.modules)))}
+    own_names = [name for name in list(sys.modules) if is_own(name)]
+    return {name: sys.modules.pop(name) for name in own_names}

@@ -4,21 +4,48 @@ import hashlib
 import json
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from PIL import Image
 from scipy import ndimage
 from skimage.feature import daisy, hog
 from skimage.util import view_as_windows
 
 from svm2k.images._codebook import Codebook
+from svm2k.images._grey import resample
 
-__all__ = ["describe", "fingerprint"]
 
-VIEW_NAMES = ("left words", "right words")
-RECIPE: dict[str, Any] = {
+class _CodebookSettings(TypedDict):
+    n_words: int
+    n_components: int
+    span: float
+
+
+class _DaisySettings(TypedDict):
+    step: int
+    radius: int
+    rings: int
+    orientations: int
+    sigmas: list[float]
+
+
+class _HalvesSettings(TypedDict):
+    """The recipe's numbers. They stay a plain dict, because the fingerprint hashes their JSON."""
+
+    shape: list[int]
+    daisy: _DaisySettings
+    hog: dict[str, int | list[int]]
+    patches: dict[str, int]
+    floors: dict[str, float]
+    daisy_centering: float
+    codebook: _CodebookSettings
+    hardness: float
+    kept_share: float
+    weights: dict[str, float]
+
+
+RECIPE: _HalvesSettings = {
     "shape": [88, 128],
     "daisy": {"step": 3, "radius": 10, "rings": 2, "orientations": 12, "sigmas": [1.5, 1.5, 2.0]},
     "hog": {"orientations": 9, "pixels_per_cell": [4, 4], "cells_per_block": [4, 4]},
@@ -57,29 +84,18 @@ def describe(grey: ArrayLike) -> tuple[NDArray[np.float32], NDArray[np.float32]]
     picture = resize(grey)
     parts = []
     for name, codebook in codebooks().items():
-        residuals = level(codebook.residuals(DESCRIPTORS[name](picture), RECIPE["hardness"]))
-        halves = residuals.reshape(2, -1)
+        grid = DESCRIPTORS[name](picture)
+        residuals = normalize_words(codebook.residuals(grid, RECIPE["hardness"]))
+        halves = residuals.reshape(2, -1)  # The words are sorted from left to right.
         parts.append([RECIPE["weights"][name] * keep_signs(half) for half in halves])
     left, right = np.hstack(parts) / np.linalg.norm(list(RECIPE["weights"].values()))
     return left.astype(np.float32), right.astype(np.float32)
 
 
-def checked_grey(grey: ArrayLike) -> NDArray[np.float32]:
-    grey = np.asarray(grey, dtype=np.float32)
-    if grey.ndim != 2 or grey.size == 0:
-        raise ValueError(f"A grey picture has shape (height, width); got {grey.shape}.")
-    if not (grey.min() >= 0 and grey.max() <= 1.001):
-        raise ValueError(
-            f"Grey levels must lie between 0 and 1; got {grey.min():g} to {grey.max():g}."
-        )
-    return grey
-
-
 def resize(grey: ArrayLike) -> NDArray[np.float64]:
     """Bring a picture to the recipe's one shape, since size alone gives the classes away."""
     height, width = RECIPE["shape"]
-    resized = Image.fromarray(checked_grey(grey)).resize((width, height), Image.Resampling.BICUBIC)
-    return np.asarray(resized, dtype=np.float64)
+    return resample(grey, height, width).astype(np.float64)
 
 
 def daisy_grid(picture: NDArray) -> NDArray:
@@ -96,7 +112,8 @@ def daisy_grid(picture: NDArray) -> NDArray:
 
 def hog_grid(picture: NDArray) -> NDArray:
     """Overlapping HOG blocks, as an array (rows, columns, descriptor length)."""
-    # Dimming the picture turns scikit-image's fixed epsilon into the floor.
+    # scikit-image's epsilon cannot be set. Scaling the picture down has the effect of raising it
+    # to the recipe's floor.
     dimmed = picture * (_HOG_EPSILON / RECIPE["floors"]["hog"])
     blocks = hog(dimmed, block_norm="L1-sqrt", feature_vector=False, **RECIPE["hog"])
     return blocks.reshape(*blocks.shape[:2], -1)
@@ -113,7 +130,7 @@ def patch_grid(picture: NDArray) -> NDArray:
 DESCRIPTORS = {"daisy": daisy_grid, "hog": hog_grid, "patches": patch_grid}
 
 
-def level(residuals: NDArray) -> NDArray:
+def normalize_words(residuals: NDArray) -> NDArray:
     """Give every word that occurs the same weight, so that a repeated texture cannot dominate."""
     power = np.mean(residuals**2, axis=1, keepdims=True)
     return residuals / np.sqrt(power + RECIPE["floors"]["word"] ** 2)
@@ -138,7 +155,8 @@ def word_columns() -> dict[str, NDArray]:
 def sharpness(grey: ArrayLike) -> float:
     """The log ratio of the finest detail to the next coarser, after resizing.
 
-    This is no feature. It measures the trace that a picture's original size leaves.
+    It is not one of the features. It measures how much a picture's original size still shows
+    after resizing, for the baseline that uses nothing else.
     """
     picture = resize(grey)
     once, twice = ndimage.gaussian_filter(picture, 0.6), ndimage.gaussian_filter(picture, 1.2)
@@ -163,6 +181,6 @@ def codebooks() -> dict[str, Codebook]:
 
 
 def fingerprint() -> str:
-    """A short hash of the recipe's numbers and codebooks. Only like tables can be combined."""
+    """A short hash of the recipe's numbers and codebooks. Tables must share it to be joined."""
     recipe = json.dumps(RECIPE, sort_keys=True).encode()
     return hashlib.sha256(recipe + CODEBOOK_FILE.read_bytes()).hexdigest()[:16]

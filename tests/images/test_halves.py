@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from skimage import color, data, transform
 
-from svm2k.images import _features as features
+from svm2k.images import _halves as halves
 from svm2k.images import describe, load_bundled
 from svm2k.images._codebook import Codebook
 
@@ -42,7 +42,7 @@ def test_each_view_watches_its_own_side(picture, changed, view):
 @pytest.mark.parametrize("grey", [np.zeros((50, 70)), np.ones((1, 1)), np.eye(4), np.eye(2, 900)])
 def test_flat_and_tiny_pictures_get_finite_rows(grey):
     assert all(np.isfinite(view).all() for view in describe(grey))
-    assert np.isfinite(features.sharpness(grey))
+    assert np.isfinite(halves.sharpness(grey))
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_what_is_no_grey_picture_is_refused(grey, message):
 
 
 def test_an_enlarged_picture_is_less_sharp(picture):
-    assert features.sharpness(transform.rescale(picture, 0.1)) < features.sharpness(picture) - 0.1
+    assert halves.sharpness(transform.rescale(picture, 0.1)) < halves.sharpness(picture) - 0.1
 
 
 def test_residuals_are_the_sums_of_offsets_from_the_nearest_word():
@@ -80,14 +80,14 @@ def test_learned_words_run_from_left_to_right():
 
 
 def test_word_columns_locate_each_word(picture):
-    codebook = features.codebooks()["hog"]
-    grid = features.hog_grid(features.resize(picture))
-    residuals = codebook.residuals(grid, features.RECIPE["hardness"])
-    stored = np.concatenate(describe(picture))[features.word_columns()["hog"]]
+    codebook = halves.codebooks()["hog"]
+    grid = halves.hog_grid(halves.resize(picture))
+    residuals = codebook.residuals(grid, halves.RECIPE["hardness"])
+    stored = np.concatenate(describe(picture))[halves.word_columns()["hog"]]
     np.testing.assert_array_equal(np.sign(stored[stored != 0]), np.sign(residuals[stored != 0]))
 
 
 def test_the_fingerprint_follows_the_recipe(monkeypatch):
-    before = features.fingerprint()
-    monkeypatch.setitem(features.RECIPE, "hardness", 49.0)
-    assert features.fingerprint() != before
+    before = halves.fingerprint()
+    monkeypatch.setitem(halves.RECIPE, "hardness", 49.0)
+    assert halves.fingerprint() != before
