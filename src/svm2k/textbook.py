@@ -8,11 +8,14 @@ import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
+
+if TYPE_CHECKING:
+    import cvxpy
 
 __all__ = [
     "Hyperplane",
@@ -29,8 +32,10 @@ __all__ = [
 ]
 
 _Array = NDArray[np.float64]
-_KKT_TOLERANCE = 1e-4  # the square root of Clarabel's, which is what a degenerate problem keeps
-_UNIT_STEP = 100  # Clarabel copes with numbers within this factor of 1
+# On a degenerate problem the solution is accurate only to the square root of Clarabel's tolerance.
+_KKT_TOLERANCE = 1e-4
+# Clarabel is accurate on numbers within this factor of 1.
+_UNIT_STEP = 100
 _BADLY_SCALED = (
     "The solver found no answer that meets the optimality conditions. Rescale the columns of X "
     "to about unit size, or use a smaller C."
@@ -44,7 +49,7 @@ class Hyperplane:
     Parameters
     ----------
     w : array-like of shape (n_features,)
-        The normal vector.
+        The weight vector.
     b : float
         The bias.
     """
@@ -99,7 +104,7 @@ def hard_margin(X: ArrayLike, y: ArrayLike) -> Hyperplane:
             "No hyperplane separates the two classes, so there is no hard margin. "
             "Use soft_margin, which allows points on the wrong side."
         )
-    # The multipliers sum to the least |w|^2, so this separating w limits each of them.
+    # The optimal multipliers sum to the least |w|^2, so none exceeds |w|^2 for this separating w.
     w = np.asarray(v.value)[:-1] / sizes
     return _solve_primal(X, y, np.inf, largest=w @ w)
 
@@ -144,7 +149,7 @@ def descend(
     X, y : array-like
         The points, one in each row, and their labels.
     C : float
-        The price of one unit of hinge loss.
+        The regularization parameter, which is the penalty on one unit of hinge loss.
     steps : int
         How many steps to take, from ``w = 0, b = 0``.
     step_size : float
@@ -210,8 +215,9 @@ def kernel_svm(K: ArrayLike, y: ArrayLike, C: float = 1.0) -> tuple[_Array, floa
     if (least := np.linalg.eigvalsh(K)[0]) < -rounding * len(y):
         raise ValueError(f"K is not a Gram matrix: it has the eigenvalue {least:.3g}.")
 
-    # Moving the origin to the mean changes only the bias, and keeps a far origin from
-    # drowning the differences between the points. Eigenvalues within rounding are zero.
+    # Centering the kernel changes only the bias. Without it, the differences between points that
+    # lie far from the origin would be lost to rounding. Eigenvalues as small as the rounding
+    # error are set to zero.
     means = K.mean(axis=0)
     eigenvalues, eigenvectors = np.linalg.eigh(K - means - means[:, None] + means.mean())
     eigenvalues[eigenvalues < len(y) * np.spacing(np.abs(K).max())] = 0
@@ -246,7 +252,7 @@ def spirals(n: int = 150, *, noise: float = 0.05, seed: int = 0) -> tuple[_Array
 
 
 def two_views(n: int = 200, *, seed: int = 0) -> tuple[list[_Array], _Array]:
-    """Return two views of `n` objects, drawn from :eq:`eq-two-views-model`, and their labels.
+    """Return two views of `n` examples, drawn from :eq:`eq-two-views-model`, and their labels.
 
     In each view the first column is the label plus noise, and the second is noise alone.
     The labels alternate, starting with +1, so the first few rows hold both classes.
@@ -262,18 +268,23 @@ def _objective(X: _Array, y: _Array, plane: Hyperplane, C: float) -> float:
 
 
 def _subgradient(X: _Array, y: _Array, plane: Hyperplane, C: float) -> tuple[_Array, float]:
-    active = y * (y * plane(X) < 1)
-    return plane.w - C * (active @ X), float(-C * active.sum())
+    violates_margin = y * plane(X) < 1
+    signs = y * violates_margin
+    return plane.w - C * (signs @ X), float(-C * signs.sum())
 
 
 def _solve_primal(X: _Array, y: _Array, C: float, largest: float) -> Hyperplane:
-    """Solve the soft margin, or the hard one if `C` is infinite. No multiplier tops `largest`."""
+    """Solve the soft-margin problem, or the hard-margin one if `C` is infinite.
+
+    `largest` is an upper bound on the multipliers.
+    """
     import cvxpy as cp
 
     center = np.median(X, axis=0)
     centered = X - center
     for unit in _multiplier_units(centered, largest):
-        # The size of each weight: the objective or else its column's length keeps it below this.
+        # Each weight is measured in units of its likely size. The objective keeps it near
+        # sqrt(unit) at most, and scores near 1 keep it near the reciprocal of its column's size.
         scale = np.minimum(np.sqrt(unit), 1 / _column_sizes(centered))
         w, b = cp.multiply(scale, cp.Variable(X.shape[1])), cp.Variable()
         loss = cp.Variable(len(y), nonneg=True)  # C xi / unit
@@ -281,9 +292,9 @@ def _solve_primal(X: _Array, y: _Array, C: float, largest: float) -> Hyperplane:
         cost = cp.sum_squares(w / np.sqrt(unit)) / 2 + cp.sum(loss)
         if not _solve(cp.Problem(cp.Minimize(cost), [margins])):
             continue
-        normal, alpha = np.asarray(w.value), unit * np.asarray(margins.dual_value)
-        plane = Hyperplane(normal, np.asarray(b.value).item() - normal @ center)
-        residual = np.abs(normal - (alpha * y) @ centered)
+        weights, alpha = np.asarray(w.value), unit * np.asarray(margins.dual_value)
+        plane = Hyperplane(weights, np.asarray(b.value).item() - weights @ center)
+        residual = np.abs(weights - (alpha * y) @ centered)
         is_stationary = (residual <= _KKT_TOLERANCE * (alpha @ np.abs(centered) + scale)).all()
         if is_stationary and _is_optimal(alpha, y, plane(X), C):
             return plane
@@ -296,15 +307,17 @@ def _column_sizes(centered: _Array) -> _Array:
 
 
 def _multiplier_units(centered: _Array, largest: float) -> _Array:
-    """Sizes to try for the multipliers, since the solver is exact only on numbers near 1.
+    """Sizes to try for the multipliers, since the solver is accurate only on numbers near 1.
 
     They are near 1 / |x|^2 if a wide margin separates the classes, and near C if none does.
     """
-    least = 1 / max(np.square(centered).sum(axis=1).mean(), 1 / largest)
-    return np.geomspace(least, largest, 1 + int(np.log(largest / least) / np.log(_UNIT_STEP)))
+    mean_squared_length = np.square(centered).sum(axis=1).mean()
+    least = 1 / max(mean_squared_length, 1 / largest)
+    n_steps = int(np.log(largest / least) / np.log(_UNIT_STEP))
+    return np.geomspace(least, largest, 1 + n_steps)
 
 
-def _solve(problem: Any) -> bool:
+def _solve(problem: "cvxpy.Problem") -> bool:
     """Whether Clarabel finds an answer. It can call a wrong one optimal: see `_is_optimal`."""
     import cvxpy as cp
 
@@ -314,13 +327,14 @@ def _solve(problem: Any) -> bool:
 
 
 def _is_optimal(alpha: _Array, y: _Array, scores: _Array, C: float) -> bool:
-    """Check the balance and complementary slackness, in forms that have no units."""
-    shortfall, largest = 1 - y * scores, alpha.max()
-    return bool(
-        abs(alpha @ y) < _KKT_TOLERANCE * largest
-        and (shortfall * (1 - alpha / C) < _KKT_TOLERANCE).all()
-        and (-shortfall * alpha < _KKT_TOLERANCE * largest * np.maximum(1, -shortfall)).all()
-    )
+    """Check the KKT conditions, in forms that do not depend on the data's units."""
+    margins = y * scores
+    negligible_alpha = _KKT_TOLERANCE * alpha.max()
+    is_balanced = abs(alpha @ y) < negligible_alpha
+    # Complementary slackness asks for alpha = C inside the margin, and for alpha = 0 beyond it.
+    holds_inside = (1 - margins) * (1 - alpha / C) < _KKT_TOLERANCE
+    holds_beyond = (margins - 1) * alpha < negligible_alpha * np.maximum(1, margins - 1)
+    return bool(is_balanced and holds_inside.all() and holds_beyond.all())
 
 
 def _alternating_labels(n: int) -> _Array:
@@ -339,7 +353,7 @@ def _check_sample(X: ArrayLike, y: ArrayLike, both_classes: bool = False) -> tup
     return rows, labels.astype(np.float64)
 
 
-def _check_positive(name: str, value: Any, kind: Any = Real) -> None:
+def _check_positive(name: str, value: float, kind: type = Real) -> None:
     if not (isinstance(value, kind) and 0 < value < np.inf):
         noun = "integer" if kind is Integral else "finite number"
         raise ValueError(f"{name} must be a positive {noun}, got {value!r}.")

@@ -4,12 +4,21 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core import types
 from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
+
+if TYPE_CHECKING:
+    from llvmlite import ir
+    from numba.core.base import BaseContext
+    from numba.core.compiler import CompileResult
+    from numba.core.typing import Context, Signature
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 # Sums may be reordered, so that they vectorize; infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz"}
@@ -19,7 +28,9 @@ _DIGEST = f"{zlib.crc32(Path(__file__).read_bytes()):08x}"
 class _OptionalCache(FunctionCache):
     """numba's cache, except that a damaged file or a full disk only costs a compilation."""
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
+    def load_overload(
+        self, sig: "Signature", target_context: "BaseContext"
+    ) -> "CompileResult | None":
         try:
             return super().load_overload(sig, target_context)
         except Exception:  # A damaged pickle can raise almost anything.
@@ -27,33 +38,43 @@ class _OptionalCache(FunctionCache):
                 self.flush()
             return None
 
-    def save_overload(self, sig: Any, data: Any) -> None:
+    def save_overload(self, sig: "Signature", data: "CompileResult") -> None:
         with suppress(Exception):
             super().save_overload(sig, data)
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
     """Compile on first call, and cache on disk wherever a folder can be written."""
-    options: dict[str, Any] = {"fastmath": _FAST_MATH, "nogil": True, "error_model": "numpy"}
-    # numba notices changes only in the function's own file, but names its cache after this.
+    # numba discards a cached function when its own file changes, but not when this one does. It
+    # names the cache after the function, so this file's checksum is made part of that name.
     function.__qualname__ += f"_{_DIGEST}"
-    dispatcher = numba.njit(**options)(function)
+    dispatcher = numba.njit(fastmath=_FAST_MATH, nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # Neither the package nor the user's cache folder is writable.
-        dispatcher._cache = _OptionalCache(function)
+        dispatcher._cache = _OptionalCache(function)  # type: ignore[attr-defined]
     return dispatcher
 
 
-def _select(comparison: str) -> Any:
+def _select(comparison: str) -> Callable[[float, float], float]:
+    """A function for compiled code that returns `first` if the comparison holds, else `second`."""
+
     @intrinsic
-    def select(typing_context: Any, first: Any, second: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            flags = ("nnan", "nsz")  # without these LLVM will not vectorize the reduction
+    def select(
+        typing_context: "Context", first: types.Type, second: types.Type
+    ) -> tuple["Signature", Callable]:
+        def generate(
+            context: "BaseContext",
+            builder: "ir.IRBuilder",
+            signature: "Signature",
+            arguments: tuple["ir.Value", "ir.Value"],
+        ) -> "ir.Value":
+            flags = ("nnan", "nsz")  # Without these LLVM does not vectorize the reduction.
             wins = builder.fcmp_ordered(comparison, *arguments, flags=flags)
             return builder.select(wins, *arguments, flags=flags)
 
         return types.float64(types.float64, types.float64), generate
 
-    return select
+    # numba fills in the first parameter itself.
+    return cast(Callable[[float, float], float], select)
 
 
 # Under NUMBA_DISABLE_JIT=1 the loops run as plain Python, which cannot call an intrinsic.

@@ -13,14 +13,17 @@ _Result = TypeVar("_Result")
 
 
 def map_in_threads(work: Callable[[_Part], _Result], parts: Sequence[_Part]) -> list[_Result]:
-    """Following BLAS lets OMP_NUM_THREADS, threadpoolctl and joblib's workers set the number."""
+    """Apply `work` to each part, on as many threads as BLAS may use.
+
+    OMP_NUM_THREADS, threadpoolctl and joblib's workers therefore limit these threads too.
+    """
     n_threads = 1
     if len(parts) > 1:
-        # cvxpy brings a BLAS of its own that never has more than one.
+        # The greatest count is taken, because cvxpy brings a BLAS that always has one thread.
         n_threads = max((library["num_threads"] for library in _blas().info()), default=1)
     if n_threads == 1:
         return list(map(work, parts))
-    context = copy_context()  # it holds the caller's np.errstate
+    context = copy_context()  # New threads would not inherit the caller's np.errstate.
     with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as pool:
         return list(pool.map(lambda part: context.copy().run(work, part), parts))
 
