@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import gen_batches
 
 from svm2k._utils.threads import map_in_threads
 from svm2k._views.grams import dense_block
@@ -103,9 +102,11 @@ class FeatureSystem:
     ) -> list[list[_Piece]]:
         """Cut rows into blocks, given where each view's variables for them begin in x."""
         blocks = []
-        for block in gen_batches(len(rows), BLOCK_ROWS):
-            places = [slice(start + block.start, start + block.stop) for start in starts.tolist()]
-            features = [FeatureRows(table, rows[block]) for table in self.tables]
+        # scikit-learn's gen_batches checks its arguments, which slows a small solve by a tenth.
+        for first in range(0, len(rows), BLOCK_ROWS):
+            block = rows[first : first + BLOCK_ROWS]
+            places = [slice(start, start + len(block)) for start in (starts + first).tolist()]
+            features = [FeatureRows(table, block) for table in self.tables]
             blocks.append(list(map(_Piece, features, signs, places, self.columns)))
         return blocks
 
