@@ -1,6 +1,7 @@
 """`svm2k reproduce` from end to end."""
 
 import csv
+import io
 import json
 import os
 import re
@@ -9,25 +10,31 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import nbformat
 import numpy as np
+import papermill
 import psutil
 import pytest
 from PIL import Image
+from tqdm import tqdm
 
 from svm2k.cli import main, make_parser
+from svm2k.experiment import ClassStudy, _kernel, _maps, load_results
 from svm2k.experiment import _batch as batch
 from svm2k.experiment import _collect as splits
-from svm2k.experiment import _maps, load_results
-from svm2k.experiment import _notebook as notebook
+from svm2k.experiment._kernel import NotebookKernel
 from svm2k.experiment._methods import METHODS, TITLES, Method, MethodFit
+from svm2k.experiment._output import OutputFolder
 from svm2k.experiment._parameters import default_parameters
-from svm2k.images import FeatureTable
+from svm2k.experiment._template import fill_template
+from svm2k.images import FeatureTable, extract_table
 
 ODD = "L'Été {chaud} 50%"
 SMALL = ["-p", "n_splits", "2", "-p", "labeled_fraction", "0.4"]
+STORED_SPLITS = ".svm2k/splits/*/[!.]*"
 REFERENCE = Path(__file__).parents[1] / "book" / "reference" / "command.md"
 
 
@@ -105,6 +112,15 @@ def test_notebooks_are_executed_and_name_their_class(messy_run):
     assert out.parent.name not in path.read_text(encoding="utf-8")
 
 
+def test_an_executed_notebook_runs_again_where_it_lies_and_changes_no_file(messy_run):
+    out, _ = messy_run
+    before, stored = visible_files(out), set(out.glob(STORED_SPLITS))
+    notebook = nbformat.read(out / "notebooks/007.ipynb", as_version=4)
+    again = papermill.execute_notebook(notebook, None, cwd=out / "notebooks", progress_bar=False)
+    assert again.cells[-1].outputs == notebook.cells[-1].outputs
+    assert (visible_files(out), set(out.glob(STORED_SPLITS))) == (before, stored)
+
+
 def test_a_notebook_names_its_background_and_no_folder_above_the_data(tmp_path, write_images):
     data, out = tmp_path / "confidential $HOME/photos", tmp_path / "shared/out"
     write_images(data / "walls", "brick", 5)
@@ -154,7 +170,7 @@ def test_a_bad_request_fails_before_any_work(tmp_path, monkeypatch, capsys, argu
 
 
 class Workspace:
-    """Runs in this process, noting each split and notebook; the notebooks are not executed."""
+    """Runs in this process, noting each split and notebook; no kernel is started."""
 
     def __init__(self, monkeypatch):
         self.out, self.splits, self.notebooks = Path("out"), [], []
@@ -164,12 +180,14 @@ class Workspace:
             self.splits.append((task.name, seed))
             return run_split(task, seed, settings)
 
-        def noting_notebook(template, parameters, *_):
+        def noting_notebook(kernel, parameters):
             self.notebooks.append(parameters["name"])
-            return template, None
+            with warnings.catch_warnings(action="ignore"):  # they would stay in the notebook
+                ClassStudy(parameters | kernel._overrides).collect()
+            return nbformat.v4.new_notebook(metadata={"parameters": parameters}), None
 
         monkeypatch.setattr(splits, "run_split", noting_split)
-        monkeypatch.setattr(notebook, "execute", noting_notebook)
+        monkeypatch.setattr(NotebookKernel, "execute", noting_notebook)
 
     def arguments(self, *more):
         return ["reproduce", "--data", "data", "--out", "out", "--jobs", "1", *SMALL, *more]
@@ -210,9 +228,61 @@ def test_a_rerun_computes_only_what_changed(workspace, write_images):
 
 def test_new_code_or_libraries_miss_the_stored_splits(workspace, monkeypatch):
     workspace.run("--classes", "a")
-    monkeypatch.setattr(splits, "versions", lambda: {"numpy": "another"})
+    for module in splits, batch:
+        monkeypatch.setattr(module, "versions", lambda: {"numpy": "another"})
     workspace.run("--classes", "a")
     assert workspace.splits == [("a", 0), ("a", 1)]
+
+
+def test_a_notebook_is_not_up_to_date_beside_the_results_of_another_run(workspace):
+    """A kill can come between the writing of the two."""
+    workspace.run("--classes", "a", "-p", "C", "1")
+    other_results = Path("out/results/a.json").read_bytes()
+    workspace.run("--classes", "a", "-p", "C", "2")
+    with (output := OutputFolder(workspace.out)).claim([]):
+        output.write("results/a.json", other_results)
+    workspace.run("--classes", "a", "-p", "C", "2")
+    assert (workspace.splits, workspace.notebooks) == ([], ["a"])
+    assert load_results("out/results/a.json").attrs["settings"]["C"] == 2
+
+
+def test_a_run_may_read_the_features_in_its_own_output_folder(workspace):
+    """Also when it has the results of an earlier release to set aside."""
+    shutil.unpack_archive(Path(__file__).parent / "storage/output-2.zip", "out")
+    with (output := OutputFolder(workspace.out)).claim([]):
+        for name in ("a", "background"):
+            output.write(f"features/{name}.npz", extract_table(f"data/{name}").to_bytes())
+    assert workspace.run("--data", "out/features") == 0
+    assert {row["class"] for row in table_rows(workspace.out)} == {"a"}
+    assert Path("out/earlier-release/results/faces.json").exists()
+
+
+def test_the_bar_counts_the_splits_of_a_notebook_that_is_still_running(workspace, monkeypatch):
+    bars, run_split = [], splits.run_split
+
+    def visible_bar(title, wanted, **options):
+        bars.append(tqdm(file=io.StringIO(), disable=False, **options))
+        return bars[-1]
+
+    def waiting_for_the_bar(task, seed, settings):
+        deadline = time.monotonic() + 60
+        while bars[-1].n < seed:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        return run_split(task, seed, settings)
+
+    monkeypatch.setattr(batch.progress, "bar", visible_bar)
+    monkeypatch.setattr(splits, "run_split", waiting_for_the_bar)
+    assert workspace.run("--classes", "a") == 0
+    assert (bars[-1].n, bars[-1].total) == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("n_groups", "jobs", "expected"),
+    [(3, 1, (1, 1)), (3, 2, (3, 1)), (4, 2, (2, 1)), (1, 2, (1, 2)), (3, 8, (3, 3))],
+)
+def test_no_job_is_left_idle(n_groups, jobs, expected):
+    assert batch.share_jobs(n_groups, jobs) == expected
 
 
 def listed_as_earlier(out):
@@ -250,10 +320,13 @@ def test_a_class_that_now_fails_keeps_its_files_and_the_table_that_had_it(worksp
     assert visible_files(workspace.out) == before
 
 
-def test_a_notebook_that_now_fails_does_not_replace_the_earlier_one(workspace, monkeypatch):
+def test_a_notebook_that_now_fails_does_not_replace_the_earlier_one(
+    workspace, monkeypatch, write_images
+):
     workspace.run("--classes", "a")
     before = visible_files(workspace.out)
-    monkeypatch.setattr(notebook, "execute", lambda template, *_: (template, "Error"))
+    monkeypatch.setattr(NotebookKernel, "execute", lambda *_: (fill_template({}), "Error"))
+    write_images(Path("data/a"), "gravel", 1, seed=5)  # Its features must stay as they were, too.
     assert workspace.run("--classes", "a", "-p", "C", "3") == 1
     after = visible_files(workspace.out)
     assert before.items() < after.items()
@@ -319,7 +392,7 @@ def test_own_features_get_settings_from_the_labels(workspace, monkeypatch):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no SIGINT to send")
-@pytest.mark.parametrize(("n_splits", "sign"), [(500, ".svm2k/splits/*/*.json"), (1, "notebooks")])
+@pytest.mark.parametrize(("n_splits", "sign"), [(500, STORED_SPLITS), (1, ".svm2k/scratch/tmp*")])
 def test_ctrl_c_ends_with_status_130_and_keeps_the_earlier_run(workspace, n_splits, sign):
     workspace.run("--classes", "a", "--sweep", "C=1")
     before = visible_files(workspace.out)
@@ -347,9 +420,10 @@ def test_an_error_in_one_split_fails_only_its_class(workspace, monkeypatch, caps
     def failing(task, seed, settings):
         if (task.name, seed) == ("a", 1):
             raise ArithmeticError("out of luck")
-        return splits.compute_split(task, seed, settings)
+        return run_split(task, seed, settings)
 
-    monkeypatch.setattr(batch, "compute_split", failing)
+    run_split = splits.run_split
+    monkeypatch.setattr(splits, "run_split", failing)
     assert workspace.run() == 1
     assert {row["class"] for row in table_rows(workspace.out)} == {"b"}
     assert "ArithmeticError: out of luck" in capsys.readouterr().err
@@ -372,7 +446,7 @@ def test_a_killed_run_leaves_whole_files_and_no_process_and_resumes(workspace):
     more = ["--classes", "a", "-p", "n_splits", "30"]
     command = [sys.executable, "-m", "svm2k", *workspace.arguments(*more, "--jobs", "2", "--quiet")]
     process = psutil.Popen(command, stderr=subprocess.DEVNULL)
-    while not list(workspace.out.glob(".svm2k/splits/*/*.json")):
+    while not list(workspace.out.glob(STORED_SPLITS)):
         assert process.poll() is None
         time.sleep(0.01)
     children = process.children(recursive=True)
@@ -381,19 +455,53 @@ def test_a_killed_run_leaves_whole_files_and_no_process_and_resumes(workspace):
     _, alive = psutil.wait_procs(children, timeout=60)
     assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
 
-    kept = {load_results(path)["seed"][0] for path in workspace.out.glob(".svm2k/splits/*/*.json")}
+    n_kept = len(list(workspace.out.glob(STORED_SPLITS)))
     assert workspace.run(*more) == 0
-    assert {seed for _, seed in workspace.splits} == set(range(30)) - kept
+    assert len(workspace.splits) == 30 - n_kept > 0
+    assert not Path("out/.svm2k/scratch").exists()
     resumed = Path("out/results/a.json").read_bytes()
     shutil.rmtree(workspace.out)
     workspace.run(*more)
     assert Path("out/results/a.json").read_bytes() == resumed
 
 
-def test_a_failing_notebook_is_kept_for_inspection(tmp_path, monkeypatch, capsys):
-    cells = [nbformat.v4.new_code_cell("1 / 0")]
-    template = nbformat.v4.new_notebook(cells=cells, metadata=notebook.fill_template({}).metadata)
-    monkeypatch.setattr(notebook, "fill_template", lambda name: template)
+def use_template(monkeypatch, folder, source):
+    """Put a cell of code after the template's parameters, in place of all the others."""
+    template = fill_template({})
+    template.cells[1:] = [nbformat.v4.new_code_cell(source)]
+    nbformat.write(template, folder / "template.ipynb")
+    monkeypatch.setattr(_kernel, "TEMPLATE", folder / "template.ipynb")
+
+
+def test_a_kernel_that_dies_fails_its_setting_and_the_next_ones_share_a_new_one(
+    tmp_path, monkeypatch, capsys, write_images
+):
+    monkeypatch.chdir(tmp_path)
+    for name, texture in (("a", "brick"), ("background", "grass")):
+        write_images(Path("data", name), texture, 6)
+    source = """
+import os
+if C == 1:
+    os._exit(1)
+from svm2k.experiment import ClassStudy
+ClassStudy(globals()).collect()
+os.getpid()
+"""
+    use_template(monkeypatch, tmp_path, source)
+    command = ["reproduce", "--data", "data", "--out", "out", "--jobs", "1", *SMALL]
+    assert main([*command, "--sweep", "C=1,2,3"]) == 1
+    assert "at C=1 failed: the kernel of its notebook died" in capsys.readouterr().err
+    process_ids = set()
+    for C in (2, 3):
+        assert load_results(f"out/sweep/C={C}/results/a.json").attrs["settings"]["C"] == C
+        last_cell = nbformat.read(f"out/sweep/C={C}/notebooks/a.ipynb", 4).cells[-1]
+        process_ids.add(int(last_cell.outputs[-1].data["text/plain"]))
+    assert len(process_ids) == 1
+    assert not psutil.pid_exists(process_ids.pop())
+
+
+def test_a_failing_notebook_is_kept_for_inspection(tmp_path, tmp_path_factory, monkeypatch, capsys):
+    use_template(monkeypatch, tmp_path_factory.mktemp("template"), "1 / 0")
     arguments = ["--classes", "faces", "-p", "n_splits", "1", "--jobs", "1", "--out", str(tmp_path)]
     assert main(["reproduce", *arguments]) == 1
     assert "stopped with ZeroDivisionError" in capsys.readouterr().err

@@ -168,38 +168,38 @@ def _reproduce(arguments: argparse.Namespace) -> int:
     plan = make_plan(
         arguments.data, arguments.classes, arguments.background, parameters, arguments.features
     )
-    report = run_batch(
+    batch = run_batch(
         sweep_plans(plan, sweeps),
         arguments.out,
         jobs=arguments.jobs,
         scheduler=arguments.scheduler,
         cache=arguments.cache,
-        progress=not arguments.quiet,
+        show_progress=not arguments.quiet,
     )
-    for line in report.folders:
+    for line in batch.folders:
         _say(line)
-    if report.table:
+    if batch.table:
         written = "sweep.csv, sweep.png" if sweeps else "Table 1"
-        print(report.table)
+        print(batch.table)
         print(f"{written}, the notebooks and the per-split results are in {arguments.out}")
         sys.stdout.flush()
-    for message in report.warnings:
+    for message in batch.warnings:
         _say(f"warning: {message}")
-    if report.unreadable:
-        _say(f"error: {unreadable_message(report.unreadable)}")
-    for message in report.failures:
+    if batch.unreadable:
+        _say(f"error: {unreadable_message(batch.unreadable)}")
+    for message in batch.failures:
         _say(f"error: {message}")
-    if report.earlier:
+    if batch.earlier:
         _say(
-            f"{len(report.earlier)} file(s) in {arguments.out} are kept from an earlier run, and "
+            f"{len(batch.earlier)} file(s) in {arguments.out} are kept from an earlier run, and "
             "are not results of this one; UNFINISHED.txt there lists them"
         )
-    return FAILED if report.failures else 0
+    return FAILED if batch.failures else 0
 
 
 def _notebook(arguments: argparse.Namespace) -> int:
-    from svm2k.experiment._notebook import write_template
     from svm2k.experiment._plan import make_plan
+    from svm2k.experiment._template import write_template
 
     parameters = _parameters(arguments.parameter)
     plan = make_plan(arguments.data, None, arguments.background, parameters, arguments.features)

@@ -17,11 +17,10 @@ import svm2k.experiment
 from svm2k.cli import main
 from svm2k.experiment import ClassStudy
 from svm2k.experiment._methods import TITLES
-from svm2k.experiment._notebook import TEMPLATE, fill_template
 from svm2k.experiment._parameters import read_seeds
 from svm2k.experiment._protocol import Settings
 from svm2k.experiment._results import load_results
-from svm2k.experiment._study import read_task
+from svm2k.experiment._template import TEMPLATE, fill_template
 from svm2k.images import FeatureTable, load_bundled, read_grey
 
 GENERATOR = runpy.run_path(str(Path(__file__).parents[2] / "book/tools/generate_class_pages.py"))
@@ -153,22 +152,30 @@ def test_plain_papermill_runs_tiny_classes_and_keeps_a_name_of_digits(tmp_path):
 def test_a_mistyped_parameter_stops_the_run_and_lists_the_valid_ones(tmp_path):
     with pytest.raises(papermill.PapermillExecutionError) as failure:
         run_papermill(tmp_path, c_eta=0.5, name="cars")
-    assert "Unknown parameter 'c_eta'" in failure.value.evalue
-    assert "C_eta, rank" in failure.value.evalue
+    assert "unknown parameter 'c_eta' (did you mean C_eta?)" in failure.value.evalue
+    listed = failure.value.evalue.partition("the valid ones are ")[2].split(", ")
+    assert sorted(listed) == sorted(papermill.inspect_notebook(TEMPLATE))
+
+
+def test_other_variables_of_a_session_are_not_taken_for_mistyped_parameters():
+    before, later = {"from_a_startup_file": 1}, {"_i2": "", "np": np, "BLUE": "#0072B2"}
+    assert ClassStudy(before | parameters_of(TEMPLATE) | later).task.name == "faces"
+    with pytest.raises(ValueError, match="unknown parameter 'unlike_any'"):
+        ClassStudy(before | parameters_of(TEMPLATE) | {"_i": "", "unlike_any": 1} | later)
 
 
 def test_unknown_classes_and_bad_counts_are_refused():
     with pytest.raises(ValueError, match=r"Unknown class '1'.*airplanes, faces, motorbikes"):
-        read_task(1, "background", "", "")
+        ClassStudy({"name": 1})
     with pytest.raises(ValueError, match="Unknown class 'sky'"):
-        read_task("faces", "sky", "", "")
+        ClassStudy({"background": "sky"})
     with pytest.raises(ValueError, match="n_splits must"):
         read_seeds(0, 0)
 
 
 def test_a_file_can_stand_against_the_bundled_background(tmp_path):
     path = save_head("faces", "friends", tmp_path / "a.npz")
-    task = read_task("faces", "background", path, "")
+    task = ClassStudy({"table": path}).task
     assert (task.name, sum(task.y > 0)) == ("friends", len(FeatureTable.load(path)))
 
 

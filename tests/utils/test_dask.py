@@ -3,6 +3,8 @@
 import os
 import socket
 import sys
+import time
+from itertools import chain, product
 from pathlib import Path
 
 import joblib
@@ -13,7 +15,6 @@ import pytest
 from svm2k._utils.parallel import run_all, workers
 from svm2k.cli import main
 from svm2k.experiment import _collect as splits
-from svm2k.experiment import _notebook as notebook
 from svm2k.experiment import collect_splits
 from svm2k.experiment._protocol import Settings
 from svm2k.images._extraction import extract_table
@@ -47,17 +48,28 @@ def images(tmp_path, monkeypatch, write_images):
 
 
 def test_the_command_gives_the_serial_results_without_a_shared_disk(cluster, images, monkeypatch):
+    def note_splits(dask_worker):
+        from svm2k.experiment import _collect
+
+        def noting(task, seed, settings, run_split=_collect.run_split):
+            dask_worker.splits.append((task.name, seed))
+            return run_split(task, seed, settings)
+
+        dask_worker.splits, _collect.run_split = [], noting
+
     address, workers_folder = cluster
-    monkeypatch.setattr(notebook, "execute", lambda template, *_: (template, None))
     parameters = ["-p", "n_splits", "3", "-p", "labeled_fraction", "0.3"]
     command = ["reproduce", "--data", "data", "--jobs", "1", *parameters]
     assert main([*command, "--out", "serial", "--cache", "one"]) == 0
-    # From here on, nothing can be computed in this process.
-    monkeypatch.setattr(splits, "run_split", None)
-    monkeypatch.setattr("svm2k.images._halves.describe", None)
-    assert main([*command, "--out", "dask", "--cache", "two", "--scheduler", address]) == 0
+    monkeypatch.setattr("svm2k.images._halves.describe", None)  # so the workers must do it
+    with distributed.Client(address, set_as_default=False) as client:
+        client.run(note_splits)
+        assert main([*command, "--out", "dask", "--cache", "two", "--scheduler", address]) == 0
+        on_workers = client.run(lambda dask_worker: dask_worker.splits).values()
+    assert sorted(chain(*on_workers)) == list(product("ab", range(3)))
     for name in ("table1.csv", "results/a.json", "results/b.json"):
         assert Path("dask", name).read_bytes() == Path("serial", name).read_bytes()
+    assert address not in Path("dask/notebooks/a.ipynb").read_text(encoding="utf-8")
     assert list(workers_folder.iterdir()) == []
 
 
@@ -67,6 +79,28 @@ def test_any_joblib_call_runs_there_with_its_keywords(cluster):
         process_id, three = joblib.Parallel()(calls)
     assert process_id != os.getpid()
     assert three == 3
+
+
+def test_busy_workers_are_waited_for(cluster, monkeypatch):
+    monkeypatch.setattr(_dask, "FIRST_WORKER_SECONDS", 0.1)
+    with distributed.Client(cluster[0], set_as_default=False) as client:
+        busy = [client.submit(time.sleep, 2, pure=False, workers=w) for w in client.nthreads()]
+        while not all(client.processing().values()):
+            time.sleep(0.01)
+        with workers(scheduler=cluster[0]):
+            assert joblib.Parallel()([joblib.delayed(abs)(-1)]) == [1]
+        client.gather(busy)
+
+
+def test_a_cluster_without_workers_is_refused(monkeypatch):
+    monkeypatch.setattr(_dask, "FIRST_WORKER_SECONDS", 0.1)
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=0, **options) as empty,
+        pytest.raises(ConnectionError, match="had no worker"),
+        workers(scheduler=empty.scheduler_address),
+    ):
+        pass
 
 
 def test_workers_with_other_code_are_refused(cluster, monkeypatch):

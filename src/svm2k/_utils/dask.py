@@ -34,13 +34,10 @@ def connect(address: str) -> Iterator[ParallelBackendBase]:
         # Dask's advice, to scatter the data, is what this backend avoids.
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
-            # A task, unlike plain waiting, makes an adaptive cluster start a worker.
-            probe = client.submit(_run_batch, code_fingerprint(), [], pure=False)
-            probe.result(timeout=FIRST_WORKER_SECONDS)
+            _wait_for_a_worker(client)
         except TimeoutError as error:
             raise ConnectionError(
-                f"the Dask scheduler at {address} had no free worker for "
-                f"{FIRST_WORKER_SECONDS} seconds"
+                f"the Dask scheduler at {address} had no worker for {FIRST_WORKER_SECONDS} seconds"
             ) from error
         except Exception as error:
             raise ConnectionError(
@@ -48,6 +45,19 @@ def connect(address: str) -> Iterator[ParallelBackendBase]:
                 f"on the scheduler and on every worker ({error})"
             ) from error
         yield _Backend(client)
+
+
+def _wait_for_a_worker(client: Client) -> None:
+    """Have a worker check its code. A task, unlike waiting, makes an adaptive cluster start one."""
+    probe = client.submit(_run_batch, code_fingerprint(), [], pure=False, priority=1)
+    while True:
+        try:
+            probe.result(timeout=FIRST_WORKER_SECONDS)
+            return
+        except TimeoutError:
+            # Workers that are busy, as with the splits of another notebook, will come free.
+            if not client.nthreads():
+                raise
 
 
 class _Backend(ParallelBackendBase):

@@ -1,34 +1,38 @@
-"""Running plans: features, then splits, then a notebook for each class, then the tables."""
+"""Running plans: the features, then a notebook for each class and setting, then the tables."""
 
+import json
+import math
 import os
 import posixpath
+import tempfile
+import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import joblib
 import nbformat
 import pandas as pd
-from tqdm import tqdm
 
 from svm2k._utils import progress
-from svm2k._utils.parallel import count_jobs, describe_error, run_all, workers
-from svm2k.experiment import _notebook as notebook
+from svm2k._utils.cache import DiskCache
+from svm2k._utils.parallel import count_jobs, describe_error, workers
+from svm2k._utils.provenance import versions
 from svm2k.experiment import _sweep as sweep
 from svm2k.experiment import _table as table
-from svm2k.experiment._collect import SPLITS_AT_A_TIME, ClassRun, compute_split
+from svm2k.experiment._collect import split_cache
 from svm2k.experiment._earlier import NOTICE, EarlierFiles
 from svm2k.experiment._earlier_release import set_aside_earlier_release
+from svm2k.experiment._kernel import NotebookKernel
 from svm2k.experiment._output import STATE, OutputFolder
 from svm2k.experiment._plan import Plan
-from svm2k.experiment._results import results_text
+from svm2k.experiment._results import load_results
 from svm2k.experiment._split import draw_labeled
-from svm2k.experiment._study import PICTURES_VARIABLE
+from svm2k.experiment._template import TEMPLATE
 from svm2k.images._collections import folder_contents
-from svm2k.images._tables import FeatureTable, Task, make_task
+from svm2k.images._tables import Task, make_task
 
 _TABLE_FILES = ("table1.csv", "table1.md", "table1.tex")
 _SWEEP_FILES = ("sweep.csv", "sweep.png")
@@ -37,7 +41,7 @@ _STORE = f"{STATE}/splits"
 
 
 @dataclass
-class Report:
+class BatchSummary:
     """How a batch went.
 
     `table` is for the terminal, and covers the classes that succeeded. `folders` says what was read
@@ -60,10 +64,10 @@ def run_batch(
     jobs: int = 1,
     scheduler: str | None = None,
     cache: Path | None = None,
-    progress: bool = False,
-) -> Report:
+    show_progress: bool = False,
+) -> BatchSummary:
     """Carry out one plan, or those of a sweep, in `out`, resuming what was finished there."""
-    output, n_jobs, names = OutputFolder(out), count_jobs(jobs), _file_names(plans)
+    output, jobs, names = OutputFolder(out), count_jobs(jobs), _file_names(plans)
     with output.claim([*names, NOTICE]):
         if folder := set_aside_earlier_release(output):
             warnings.warn(
@@ -71,21 +75,22 @@ def run_batch(
                 f"images; those results are now in {out / folder}",
                 stacklevel=2,
             )
-        batch = _Batch(plans, output, EarlierFiles(output, names), n_jobs, progress)
+        batch = _Batch(plans, output, EarlierFiles(output, names), show_progress)
         with workers(jobs, scheduler):
-            batch.load_features(cache)
-            batch.run_splits()
-        batch.finish_classes()
+            batch.prepare(cache)
+        batch.run_notebooks(jobs, scheduler)
         return batch.write_tables()
 
 
 @dataclass(eq=False)
-class _Cell:
-    """One class under one plan. It ends with its `rows`, or with a `failure`."""
+class _Run:
+    """One class under one plan, which is one notebook. It ends with `rows` or with a `failure`."""
 
     plan: Plan
     name: str
-    run: ClassRun = field(init=False)
+    task_hash: str = field(init=False)
+    splits: DiskCache = field(init=False)
+    has_started: bool = False
     rows: pd.DataFrame | None = None
     failure: str | None = None
 
@@ -96,6 +101,13 @@ class _Cell:
     @property
     def results_file(self) -> str:
         return f"{_folder(self.plan)}results/{self.name}.json"
+
+    def count_finished_splits(self) -> int:
+        if self.rows is not None or self.failure is not None:
+            return len(self.plan.seeds)
+        if not self.has_started:
+            return 0
+        return sum(self.splits.get(seed) is not None for seed in self.plan.seeds)
 
     def __str__(self) -> str:
         setting = f" at {sweep.setting_name(self.plan.swept)}" if self.plan.swept else ""
@@ -110,15 +122,15 @@ def _features_file(name: str) -> str:
     return f"features/{name}.npz"
 
 
-def _cells(plans: Sequence[Plan]) -> list[_Cell]:
-    return [_Cell(plan, name) for name in plans[0].classes for plan in plans]
+def _runs(plans: Sequence[Plan]) -> list[_Run]:
+    return [_Run(plan, name) for name in plans[0].classes for plan in plans]
 
 
 def _file_names(plans: Sequence[Plan]) -> list[str]:
     return [
         *(_SWEEP_FILES if plans[0].swept else ()),
         *(_folder(plan) + name for plan in plans for name in _TABLE_FILES),
-        *(name for cell in _cells(plans) for name in (cell.notebook_file, cell.results_file)),
+        *(name for run in _runs(plans) for name in (run.notebook_file, run.results_file)),
         *map(_features_file, plans[0].sources if plans[0].data else ()),
     ]
 
@@ -129,163 +141,186 @@ class _Batch:
         plans: Sequence[Plan],
         output: OutputFolder,
         earlier: EarlierFiles,
-        jobs: int,
-        progress: bool,
+        show_progress: bool,
     ) -> None:
-        self.plans, self.cells = plans, _cells(plans)
-        self.shared = plans[0]  # the plans differ in their seeds and settings alone
-        self.output, self.earlier = output, earlier
-        self.jobs, self.progress = jobs, progress
-        self.tables: dict[str, FeatureTable] = {}
+        self.plans, self.runs = plans, _runs(plans)
+        self.shared = plans[0]  # The plans differ only in their seeds and settings.
+        self.output, self.earlier, self.show_progress = output, earlier, show_progress
         self.faults: dict[str, list[str]] = {}
+        self._unwritten_features: set[str] = set()
+        self._kernels: list[NotebookKernel] = []
+        self._is_interrupted = threading.Event()
 
-    def load_features(self, cache: Path | None) -> None:
-        self.tables, self.faults = self.shared.load_tables(cache, self.progress)
-        for cell in self.cells:
-            if cell.name in self.faults or self.shared.background in self.faults:
-                whose = "its" if cell.name in self.faults else "the background's"
-                cell.failure = f"some of {whose} images cannot be read or described"
+    def prepare(self, cache: Path | None) -> None:
+        """Compute the features, and take over the results of the notebooks that are up to date."""
+        tables, self.faults = self.shared.load_tables(cache, self.show_progress)
+        background = self.shared.background
+        for name in tables if self.shared.data else ():
+            # They wait here, so that a class that fails keeps the features of its last results.
+            tables[name].save(self.output.scratch / _features_file(name))
+            self._unwritten_features.add(name)
 
-    def run_splits(self) -> None:
-        """Compute the missing splits of all classes and settings.
-
-        They share one queue. Handing out whole classes would leave a job idle, as three classes
-        take two rounds on two jobs.
-        """
-        for number, cell in enumerate(self.cells):
-            plan = cell.plan
-            cell.run = ClassRun(number, plan.seeds, plan.settings, self.output.path / _STORE)
-        cut_short, total = "", sum(len(cell.plan.seeds) for cell in self._sound())
-        with self._bar("Splits", total, "split") as bar:
+        for name in self.shared.classes:
+            runs = [run for run in self.runs if run.name == name]
             try:
-                for outcome in run_all(compute_split, self._calls(bar), SPLITS_AT_A_TIME):
-                    self.cells[outcome.key[0]].run.accept(outcome)
-                    bar.update()
-            except Exception as error:
-                # A worker process died, or the cluster did. Finished classes still count.
-                cut_short = f"its splits were cut short; run again to resume ({error})"
-        for cell in self._sound():
-            if not cell.run.complete:
-                cell.failure = cell.run.error or cut_short
+                if name in self.faults or background in self.faults:
+                    whose = "its" if name in self.faults else "the background's"
+                    raise ValueError(f"some of {whose} images cannot be read or described")
+                task = make_task(tables[name], tables[background])
+                _warn_of_few_labels(task, min(p.settings.labeled_fraction for p in self.plans))
+            except ValueError as error:
+                for run in runs:
+                    run.failure = str(error)
+                continue
+            task_hash = joblib.hash(task, "sha1")
+            for run in runs:
+                run.task_hash = task_hash
+                run.splits = split_cache(self.output.path / _STORE, task, run.plan.settings)
+                if self._is_up_to_date(run):
+                    self._accept(run)
 
-    def finish_classes(self) -> None:
-        """Execute each class's notebook, which finds its splits in the store."""
-        if not (cells := self._sound()):
+    def run_notebooks(self, jobs: int, scheduler: str | None) -> None:
+        """Execute the other notebooks. The threads here only wait for their kernels."""
+        if not (pending := [run for run in self.runs if run.rows is None and not run.failure]):
             return
-        if self.shared.data:
-            for name in {self.shared.background, *(cell.name for cell in cells)}:
-                self.output.write(_features_file(name), self.tables[name].to_bytes())
-                self.earlier.renewed(_features_file(name))
-        # A few classes too many for one round join it, since a second round would idle the rest.
-        at_once = len(cells) if len(cells) < 2 * self.jobs else self.jobs
-        # Threads even for one job: in the main thread, papermill takes Ctrl-C for a dead kernel.
-        pool = ThreadPoolExecutor(at_once)
-        try:
-            futures = {pool.submit(self._finish, cell): cell for cell in cells}
-            with self._bar("Notebooks", len(cells), "notebook") as bar:
-                for future in as_completed(futures):
-                    if error := future.exception():
-                        futures[future].failure = describe_error(error)
-                    bar.update()
-        except KeyboardInterrupt:
-            pool.shutdown(wait=False, cancel_futures=True)
-            notebook.kill_kernels(futures)
-            raise
-        finally:
-            pool.shutdown()
+        groups = _group_by_kernel(pending, jobs)
+        n_kernels, jobs_each = share_jobs(len(groups), jobs)
+        total = sum(len(run.plan.seeds) for run in pending)
+        # A thread even for one kernel: in the main thread, papermill takes Ctrl-C for its death.
+        with (
+            progress.bar("Splits", self.show_progress, total=total, unit="split") as bar,
+            ThreadPoolExecutor(n_kernels) as pool,
+        ):
+            futures = []
+            try:
+                for group in groups:
+                    futures.append(
+                        pool.submit(self._run_in_one_kernel, group, jobs_each, scheduler)
+                    )
+                while wait(futures, timeout=1).not_done:
+                    if not bar.disable:
+                        bar.update(sum(run.count_finished_splits() for run in pending) - bar.n)
+                bar.update(total - bar.n)
+            except KeyboardInterrupt:
+                self._is_interrupted.set()
+                # Ctrl-C does not reach the kernels. One may be just starting, hence the loop.
+                while wait(futures, timeout=0.1).not_done:
+                    for kernel in self._kernels:
+                        kernel.kill()
+                raise
+        for future in futures:
+            future.result()
 
-    def write_tables(self) -> Report:
-        report, finished = Report(), []
+    def write_tables(self) -> BatchSummary:
+        summary, finished = BatchSummary(), []
         for plan in self.plans:
-            cells = [cell for cell in self._sound() if cell.plan is plan]
-            if cells:
-                rows = pd.concat([cell.rows for cell in cells])
-                report.table = self._write_table(plan, rows, len(cells) == len(plan.classes))
+            by_class = [run.rows for run in self.runs if run.plan is plan and run.rows is not None]
+            if by_class:
+                rows = pd.concat(by_class)
+                summary.table = self._write_table(plan, rows, len(by_class) == len(plan.classes))
                 finished.append((plan.swept, rows))
         if finished and self.shared.swept:
+            is_whole = all(run.rows is not None for run in self.runs)
             contents = table.as_csv(sweep.summary(finished)).encode(), sweep.as_png(finished)
             for name, content in zip(_SWEEP_FILES, contents, strict=True):
-                self.earlier.write_summary(name, content, self._sound() == self.cells)
-            report.table = sweep.as_text(finished)
+                self.earlier.write_summary(name, content, is_whole)
+            summary.table = sweep.as_text(finished)
 
-        for cell in self.cells:
-            if cell.failure is not None:
-                report.failures.append(f"{cell} failed: {cell.failure}")
-            elif cell.rows is not None and (messages := cell.rows.attrs["warnings"]):
-                more = f" (and {len(messages) - 1} more in its results file)" * (len(messages) > 1)
-                report.warnings.append(f"{cell}, {messages[0]}{more}")
+        for run in self.runs:
+            if run.rows is None:
+                summary.failures.append(f"{run} failed: {run.failure}")
+            elif messages := run.rows.attrs["warnings"]:
+                n_more = len(messages) - 1
+                more = f" (and {n_more} more in its results file)" if n_more else ""
+                summary.warnings.append(f"{run}, {messages[0]}{more}")
         if self.shared.recipe:
-            report.folders = [f"{f}: {folder_contents(f)}" for f in self.shared.sources.values()]
-        report.unreadable = [line for lines in self.faults.values() for line in lines]
-        report.earlier = sorted(self.earlier.names)
-        return report
+            summary.folders = [f"{f}: {folder_contents(f)}" for f in self.shared.sources.values()]
+        summary.unreadable = [line for lines in self.faults.values() for line in lines]
+        summary.earlier = sorted(self.earlier.names)
+        return summary
 
-    def _sound(self) -> list[_Cell]:
-        return [cell for cell in self.cells if cell.failure is None]
+    def _run_in_one_kernel(self, runs: list[_Run], jobs: int, scheduler: str | None) -> None:
+        """Execute notebooks of one class in turn. A failure ends only its own run."""
+        folder = Path(tempfile.mkdtemp(dir=self.output.scratch))
+        results = folder / "results.json"
+        overrides = {"jobs": jobs, "scheduler": scheduler, "output": str(results)}
+        kernel = NotebookKernel(folder, overrides | self._absolute_paths(runs[0].name))
+        self._kernels.append(kernel)
+        try:
+            for run in runs:
+                if self._is_interrupted.is_set():
+                    return
+                run.has_started = True
+                try:
+                    self._execute(run, kernel, results)
+                except Exception as error:
+                    run.failure = describe_error(error)
+        finally:
+            kernel.close()
 
-    def _calls(self, bar: tqdm) -> Iterator[Any]:
-        # One class at a time, so that a hundred tasks do not sit in memory together.
-        for name in self.shared.classes:
-            if not (cells := [cell for cell in self._sound() if cell.name == name]):
-                continue
-            try:
-                task = make_task(self.tables[name], self.tables[self.shared.background])
-                _warn_of_few_labels(task, min(c.plan.settings.labeled_fraction for c in cells))
-            except ValueError as error:
-                for cell in cells:
-                    cell.failure = str(error)
-                continue
-            calls = [call for cell in cells for call in cell.run.calls(task)]
-            bar.update(sum(len(cell.run.done) for cell in cells))
-            # By seed, so that one worker gets the settings of a split, and shares their fits.
-            yield from sorted(calls, key=lambda call: call[0][1])
+    def _execute(self, run: _Run, kernel: NotebookKernel, results: Path) -> None:
+        """Execute a notebook, and store it with the `results` that it wrote."""
+        notebook, error = kernel.execute(self._recorded_parameters(run))
+        if error is not None:
+            name = run.notebook_file
+            if (self.output.path / run.results_file).exists():
+                name = f"failed/{name}"  # The earlier notebook stays with its results.
+            self.output.write(name, nbformat.writes(notebook) + "\n")
+            run.failure = f"its notebook, {self.output.path / name}, stopped with {error}"
+            return
+        content = results.read_bytes()
+        notebook.metadata["svm2k_run"] = self._hash(run, content)
+        self.output.write(run.notebook_file, nbformat.writes(notebook) + "\n")
+        self.output.write(run.results_file, content)
+        self._accept(run)
 
-    def _bar(self, title: str, total: int, unit: str) -> tqdm:
-        return progress.bar(title, self.progress and total > 0, total=total, unit=unit)
+    def _accept(self, run: _Run) -> None:
+        """Count the notebook and the results in the output folder as those of this run."""
+        for name in (run.name, self.shared.background):
+            if name in self._unwritten_features:
+                file = _features_file(name)
+                self.output.write(file, (self.output.scratch / file).read_bytes())
+                self.earlier.renewed(file)
+                self._unwritten_features.discard(name)
+        self.output.discard(f"failed/{run.notebook_file}")
+        self.earlier.renewed(run.notebook_file, run.results_file)
+        run.rows = load_results(self.output.path / run.results_file)
 
-    def _finish(self, cell: _Cell) -> None:
-        self._write_notebook(cell)
-        if cell.failure is None:
-            background, rows = self.shared.background, cell.run.rows()
-            settings = {"name": cell.name, "background": background}
-            settings |= {"recipe": self.tables[background].recipe, **cell.plan.parameters}
-            self.output.write(cell.results_file, results_text(rows, settings))
-            self.earlier.renewed(cell.notebook_file, cell.results_file)
-            cell.rows = rows
+    def _is_up_to_date(self, run: _Run) -> bool:
+        notebook, results = map(self.output.read, (run.notebook_file, run.results_file))
+        if notebook is None or results is None:
+            return False
+        return json.loads(notebook)["metadata"].get("svm2k_run") == self._hash(run, results)
 
-    def _write_notebook(self, cell: _Cell) -> None:
-        """Execute the class's notebook, unless the one on disk is current."""
-        name, parameters = cell.notebook_file, self._notebook_parameters(cell)
-        template = notebook.fill_template({"name": cell.name})
-        key = joblib.hash([cell.run.key, parameters, nbformat.writes(template)], "sha1")
-        path = self.output.path / name
-        if not path.exists() or nbformat.read(path, as_version=4).metadata.get("svm2k_run") != key:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            data = cell.plan.data if cell.plan.recipe else None
-            environment = {PICTURES_VARIABLE: str(data.resolve()) if data else ""}
-            executed, error = notebook.execute(template, parameters, path.parent, environment)
-            if error is None:
-                executed.metadata["svm2k_run"] = key
-            else:
-                if (self.output.path / cell.results_file).exists():
-                    name = f"failed/{name}"  # the earlier notebook stays with its results
-                cell.failure = f"its notebook, {self.output.path / name}, stopped with {error}"
-            self.output.write(name, nbformat.writes(executed) + "\n")
-        if cell.failure is None:
-            self.output.discard(f"failed/{name}")
+    def _hash(self, run: _Run, results: bytes) -> str:
+        """A hash of all that a notebook depends on, and of the results that belong to it."""
+        parameters = json.dumps(self._recorded_parameters(run))
+        inputs = [run.task_hash, parameters, TEMPLATE.read_bytes(), versions()]
+        return joblib.hash([inputs, results], "sha1")
 
-    def _notebook_parameters(self, cell: _Cell) -> dict[str, Any]:
+    def _recorded_parameters(self, run: _Run) -> dict[str, object]:
         """Paths are relative to the notebook, which therefore still runs after the folder moves."""
-        plan, home = cell.plan, posixpath.dirname(cell.notebook_file)
-        parameters = {"name": cell.name, "background": plan.background, **plan.parameters}
+        plan, home = run.plan, posixpath.dirname(run.notebook_file)
+        parameters = {"name": run.name, "background": plan.background, **plan.parameters}
         parameters["store"] = posixpath.relpath(_STORE, home)
         if not plan.data:
             return parameters | {"features": plan.features}
-        parameters["table"] = posixpath.relpath(_features_file(cell.name), home)
+        parameters["table"] = posixpath.relpath(_features_file(run.name), home)
         parameters["background_table"] = posixpath.relpath(_features_file(plan.background), home)
         if plan.recipe and (data := _path_without_parents(plan.data, self.output.path / home)):
             parameters["data"] = data
         return parameters
+
+    def _absolute_paths(self, name: str) -> dict[str, str]:
+        """Where a class's notebook finds its files while the batch runs."""
+        plan = self.shared
+        paths = {"store": self.output.path / _STORE}
+        if plan.data:
+            paths["table"] = self.output.scratch / _features_file(name)
+            paths["background_table"] = self.output.scratch / _features_file(plan.background)
+        if plan.data and plan.recipe:
+            paths["data"] = plan.data
+        return {parameter: str(path.resolve()) for parameter, path in paths.items()}
 
     def _write_table(self, plan: Plan, rows: pd.DataFrame, is_whole: bool) -> str:
         summary = table.summarize(rows)
@@ -301,6 +336,27 @@ class _Batch:
         for name, content in zip(_TABLE_FILES, contents, strict=True):
             self.earlier.write_summary(_folder(plan) + name, content, is_whole)
         return table.as_text(summary, caption)
+
+
+def _group_by_kernel(runs: list[_Run], jobs: int) -> list[list[_Run]]:
+    """The settings of a class share a kernel, or several if there are more jobs than classes."""
+    names = dict.fromkeys(run.name for run in runs)
+    kernels_a_class = math.ceil(jobs / len(names))
+    groups = []
+    for name in names:
+        own = [run for run in runs if run.name == name]
+        groups += [own[first::kernels_a_class] for first in range(min(kernels_a_class, len(own)))]
+    return groups
+
+
+def share_jobs(n_groups: int, jobs: int) -> tuple[int, int]:
+    """How many kernels run at once, and how many jobs each gives to its splits.
+
+    Three classes on two jobs run together, since a second round would leave one job idle.
+    """
+    n_rounds = max(1, n_groups // jobs)
+    n_kernels = math.ceil(n_groups / n_rounds)
+    return n_kernels, math.ceil(jobs / n_kernels)
 
 
 def _path_without_parents(folder: Path, start: Path) -> str | None:

@@ -28,7 +28,7 @@ class EarlierFiles:
                 self._output.discard(NOTICE)
 
     def write_summary(self, name: str, content: str | bytes, is_whole: bool) -> None:
-        """Write a file that covers all classes. One that lacks some does not destroy the last."""
+        """Write a file that covers all classes. If it lacks some, keep the last in `earlier/`."""
         kept, last = f"earlier/{name}", self._output.read(name)
         new = content.encode() if isinstance(content, str) else content
         if is_whole:

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import shutil
 import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -25,13 +26,17 @@ class OutputFolder:
         if path.exists() and not path.is_dir():
             raise NotADirectoryError(f"the output folder {path} is a file")
         self.path = path
+        self.scratch = (path / STATE / "scratch").absolute()
         self._manifest_path = path / STATE / "manifest.json"
         self._written: dict[str, list[str]] = {}
         self._thread_lock = threading.Lock()
 
     @contextlib.contextmanager
     def claim(self, names: Iterable[str]) -> Iterator[None]:
-        """Keep other runs out, after checking that each of `names` may be written."""
+        """Keep other runs out, after checking that each of `names` may be written.
+
+        The folder `scratch` exists for as long as the claim lasts.
+        """
         (self.path / STATE).mkdir(parents=True, exist_ok=True)
         try:
             lock = filelock.FileLock(self.path / STATE / "lock").acquire(timeout=0)
@@ -44,7 +49,11 @@ class OutputFolder:
             for folder in {(self.path / name).parent for name in names}:
                 self._delete(folder.glob(f".*{SCRATCH_SUFFIX}"))
             self._delete((self.path / STATE).rglob(f".*{SCRATCH_SUFFIX}"))
-            yield
+            self.scratch.mkdir(exist_ok=True)  # A run that was killed has left it behind.
+            try:
+                yield
+            finally:
+                shutil.rmtree(self.scratch, ignore_errors=True)
 
     def write(self, name: str, content: str | bytes) -> None:
         content = content.encode("utf-8") if isinstance(content, str) else content

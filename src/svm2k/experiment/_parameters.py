@@ -2,7 +2,7 @@
 
 import ast
 import difflib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -37,6 +37,11 @@ def read_parameters(parameters: Mapping[str, Any], features: object) -> tuple[li
     return list(seeds), Settings.for_features(features, **given)
 
 
+def all_parameters(seeds: Sequence[int], settings: Settings) -> dict[str, Any]:
+    """The inverse of `read_parameters`: a value for each name in `default_parameters`."""
+    return {"n_splits": len(seeds), "first_seed": seeds[0], **asdict(settings)}
+
+
 def read_seeds(first_seed: int, n_splits: int) -> range:
     for name, value, least in (("first_seed", first_seed, 0), ("n_splits", n_splits, 1)):
         if type(value) is not int or value < least:
@@ -44,7 +49,7 @@ def read_seeds(first_seed: int, n_splits: int) -> range:
     return range(first_seed, first_seed + n_splits)
 
 
-def refuse_unknown(names: Mapping[str, Any], valid: Mapping[str, Any]) -> None:
+def refuse_unknown(names: Iterable[str], valid: Collection[str]) -> None:
     by_lower_case = {name.lower(): name for name in valid}
     for name in names:
         if name not in valid:

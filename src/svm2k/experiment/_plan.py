@@ -1,12 +1,17 @@
 """What a batch is asked to do, checked before any of it starts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from svm2k.experiment._parameters import default_parameters, read_parameters, refuse_unknown
+from svm2k.experiment._parameters import (
+    all_parameters,
+    default_parameters,
+    read_parameters,
+    refuse_unknown,
+)
 from svm2k.experiment._settings import Settings
 from svm2k.images._collections import class_folders, match_class, plain_name, usual_name
 from svm2k.images._extraction import extract_tables
@@ -37,15 +42,14 @@ class Plan:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        """The values of all that `default_parameters` lists."""
-        return {"n_splits": len(self.seeds), "first_seed": self.seeds[0], **asdict(self.settings)}
+        return all_parameters(self.seeds, self.settings)
 
     def load_tables(
-        self, cache: str | Path | None, progress: bool
+        self, cache: str | Path | None, show_progress: bool
     ) -> tuple[dict[str, FeatureTable], dict[str, list[str]]]:
-        """The tables of the sound sources, and the unreadable files of the others."""
+        """The tables of the readable sources, and the unreadable files of the others."""
         if self.recipe:
-            return extract_tables(self.sources, self.recipe, cache, progress)
+            return extract_tables(self.sources, self.recipe, cache, show_progress)
         sources = self.sources.items()
         return {name: replace(FeatureTable.load(path), name=name) for name, path in sources}, {}
 

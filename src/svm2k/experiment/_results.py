@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,13 +16,13 @@ FORMAT_VERSION = 1
 
 
 def save_results(
-    path: str | os.PathLike[str], rows: pd.DataFrame, settings: Mapping[str, Any]
+    path: str | os.PathLike[str], rows: pd.DataFrame, settings: Mapping[str, object]
 ) -> None:
     """Write per-split rows to a JSON file, with `settings` and the library versions."""
     atomic_write(path, results_text(rows, settings))
 
 
-def results_text(rows: pd.DataFrame, settings: Mapping[str, Any]) -> str:
+def results_text(rows: pd.DataFrame, settings: Mapping[str, object]) -> str:
     """Return the content of a results file."""
     # JSON has no NaN. pandas' own writer would do this too, but it rounds.
     records = rows.astype(object).where(rows.notna(), None).to_dict("records")
@@ -58,7 +57,11 @@ def load_results(path: str | os.PathLike[str]) -> pd.DataFrame:
     ValueError
         If the file is damaged, is not a results file, or has an unknown format version.
     """
-    content = Path(path).read_bytes()
+    return parse_results(Path(path).read_bytes(), source=path)
+
+
+def parse_results(content: bytes, source: object) -> pd.DataFrame:
+    """Read the content of a results file. The errors name `source`."""
     try:
         document = json.loads(content)
         if document["format"] != FORMAT:
@@ -69,14 +72,14 @@ def load_results(path: str | os.PathLike[str]) -> pd.DataFrame:
             rows.attrs = {key: document[key] for key in ("settings", "versions", "warnings")}
             return rows
     except (ValueError, KeyError, TypeError) as error:
-        raise ValueError(f"{path} is damaged, or is not a results file: {error}") from error
+        raise ValueError(f"{source} is damaged, or is not a results file: {error}") from error
     raise ValueError(
-        f"{path} has format version {document['format_version']!r}, and this svm2k reads "
+        f"{source} has format version {document['format_version']!r}, and this svm2k reads "
         f"version {FORMAT_VERSION}; upgrade svm2k"
     )
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     raise TypeError(f"a results file cannot hold {value!r}")

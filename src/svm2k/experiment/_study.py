@@ -1,11 +1,12 @@
 """What the class notebook does, apart from drawing."""
 
-import ast
+import json
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,13 @@ from svm2k.experiment._choice import choose
 from svm2k.experiment._collect import collect_splits
 from svm2k.experiment._comparison import paired_difference
 from svm2k.experiment._methods import METHODS, TITLES
-from svm2k.experiment._parameters import default_parameters, read_parameters, read_value
+from svm2k.experiment._parameters import (
+    all_parameters,
+    default_parameters,
+    read_parameters,
+    read_value,
+    refuse_unknown,
+)
 from svm2k.experiment._plan import default_features, make_plan
 from svm2k.experiment._protocol import make_model
 from svm2k.experiment._results import load_results, save_results
@@ -30,11 +37,25 @@ from svm2k.images._collections import class_folders, match_class
 from svm2k.images._extraction import unreadable_message
 from svm2k.images._reading import read_color
 from svm2k.images._recipes import recipe_name
-from svm2k.images._tables import FeatureTable, Task, load_bundled, load_task, make_task
+from svm2k.images._tables import FeatureTable, Task, load_task, make_task
 
-# The command names the pictures' folder in this way, so that its path stays out of the notebook.
-PICTURES_VARIABLE = "SVM2K_PICTURES"
-_INJECTED_HEADING = "# Parameters\n"
+# `svm2k reproduce` passes some parameters in this variable, as JSON, so that the executed notebook
+# does not record them: the number of jobs, a scheduler, scratch files and private folders.
+OVERRIDES_VARIABLE = "SVM2K_NOTEBOOK_OVERRIDES"
+# The notebook's parameters beside those of `default_parameters`. The last one ends their cell.
+_OWN_DEFAULTS = {
+    "name": "faces",
+    "background": "background",
+    "data": "",
+    "features": "",
+    "table": "",
+    "background_table": "",
+    "jobs": 1,
+    "scheduler": "",
+    "cache": "",
+    "store": "",
+    "output": "",
+}
 
 
 class ClassStudy:
@@ -59,15 +80,18 @@ class ClassStudy:
     """
 
     def __init__(self, parameters: Mapping[str, Any]) -> None:
-        reject_unknown_parameters(parameters.get("In", ()))
+        refuse_unknown(_injected_names(parameters), [*default_parameters(), *_OWN_DEFAULTS])
         given = {name: parameters[name] for name in default_parameters() if name in parameters}
-        read_parameters(given, None)  # a mistake shows before the features are computed
-        self._parameters = dict(parameters)
-        self._output = self._text("output")
+        read_parameters(given, None)  # This shows a mistake before the features are computed.
+        self._parameters = {
+            name: parameters.get(name, _OWN_DEFAULTS[name]) for name in _OWN_DEFAULTS
+        }
+        self._parameters |= json.loads(os.environ.get(OVERRIDES_VARIABLE, "{}"))
+        self._jobs, self._output = read_value(self._parameters["jobs"]), self._text("output")
         if self._output and Path(self._output).exists():
             _check_replaceable(self._output)
 
-        self.background = str(parameters.get("background", "background"))
+        self.background = str(self._parameters["background"])
         self.task = self._load_task()
         self.features = recipe_name(self.task.recipe) or "your own"
         self.seeds, self.settings = read_parameters(given, self.features)
@@ -88,11 +112,20 @@ class ClassStudy:
     def collect(self) -> pd.DataFrame:
         """Call :func:`collect_splits`, and save its rows if the parameter ``output`` is set."""
         rows = collect_splits(
-            self.task, self.seeds, self.settings, store=self._text("store"), **self._workers()
+            self.task,
+            self.seeds,
+            self.settings,
+            jobs=self._jobs,
+            scheduler=self._text("scheduler"),
+            store=self._text("store"),
         )
         if self._output:
-            about = {"name": self.task.name, "recipe": self.task.recipe}
-            save_results(self._output, rows, about | vars(self.settings))
+            about = {
+                "name": self.task.name,
+                "background": self.background,
+                "recipe": self.task.recipe,
+            }
+            save_results(self._output, rows, about | all_parameters(self.seeds, self.settings))
         return rows
 
     def compare(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -110,9 +143,10 @@ class ClassStudy:
 
     def picture(self, row: int) -> NDArray | None:
         """The picture of a row in color, or None unless ``data`` holds that very file."""
-        data = self._text("data") or os.environ.get(PICTURES_VARIABLE)
+        data = self._text("data")
         try:
-            with warnings.catch_warnings(action="ignore"):  # it has warned of empty folders once
+            # The warning about empty folders was given when the features were computed.
+            with warnings.catch_warnings(action="ignore"):
                 folders = class_folders(data) if data else {}
             name = self.task.name if self.task.y[row] > 0 else self.background
             path = folders[match_class(name, folders)] / self.task.files[row]
@@ -121,71 +155,52 @@ class ClassStudy:
             return None
 
     def _load_task(self) -> Task:
-        name, features = self._parameters.get("name", "faces"), self._text("features")
-        table, background_table = self._text("table"), self._text("background_table")
-        if table or background_table or not self._text("data"):
-            return read_task(name, self.background, table, background_table, features)
+        name, features = self._parameters["name"], self._text("features")
+        table, background_table = self._table("table"), self._table("background_table")
+        if table is not None or background_table is not None:
+            objects = str(name) if table is None else table
+            background = self.background if background_table is None else background_table
+            return load_task(objects, features or None, background=background)
+        if not self._text("data"):
+            features = features or default_features(is_bundled=True)
+            return load_task(str(name), features, background=self.background)
+
         if not isinstance(name, str):
             raise ValueError(f"papermill read the name as the number {name}; use -r name, not -p")
         plan = make_plan(Path(self._text("data")), [name], self.background, {}, features)
-        with workers(**self._workers()):
-            tables, faults = plan.load_tables(self._text("cache"), progress=False)
+        with workers(self._jobs, self._text("scheduler")):
+            tables, faults = plan.load_tables(self._text("cache"), show_progress=False)
         if faults:
             raise ValueError(unreadable_message([x for lines in faults.values() for x in lines]))
         return make_task(tables[plan.classes[0]], tables[plan.background])
 
+    def _table(self, name: str) -> FeatureTable | None:
+        path = self._text(name)
+        return FeatureTable.load(path) if path else None
+
     def _text(self, name: str) -> str:
         """A path or an address, or nothing if it is empty or ``none``."""
-        value = self._parameters.get(name, "")
+        value = self._parameters[name]
         return "" if read_value(value) is None else str(value)
 
-    def _workers(self) -> dict[str, Any]:
-        jobs = read_value(self._parameters.get("jobs", 1))
-        return {"jobs": jobs, "scheduler": self._text("scheduler")}
 
+def _injected_names(namespace: Mapping[str, object]) -> list[str]:
+    """The variables that were defined between the last parameter and the first import.
 
-def read_task(
-    name: object,
-    background: object,
-    table: object,
-    background_table: object,
-    features: str = "halves",
-) -> Task:
-    """Load each side from its file if one is given, or else from the bundled tables.
-
-    With no `features`, a bundled table has the recipe of the file that it is joined to.
-    papermill turns ``-p name 001`` into the number 1, so a file's own class name is used.
+    papermill only warns of a parameter that the notebook lacks, and defines it at that very place.
+    Names that begin with an underscore are IPython's.
     """
-    files = [FeatureTable.load(str(path)) if path else None for path in (table, background_table)]
-    of_files = next((recipe_name(file.recipe) for file in files if file is not None), None)
-    features = features.lower() or of_files or default_features(is_bundled=True)
-    if files == [None, None] and str(background).lower() == "background":
-        return load_task(str(name), features)
-    objects, negatives = (
-        load_bundled(str(bundled), features) if file is None else file
-        for file, bundled in zip(files, (name, background), strict=True)
-    )
-    return make_task(objects, negatives)
-
-
-def reject_unknown_parameters(history: Sequence[str]) -> None:
-    """Stop on a mistyped parameter, for which papermill only warns and runs on the defaults.
-
-    `history` is IPython's ``In``, seen from the cell that follows the parameters.
-    """
-    if len(history) < 3 or not history[-2].startswith(_INJECTED_HEADING):
-        return
-    valid = _assigned_names(history[-3])
-    if unknown := [name for name in _assigned_names(history[-2]) if name not in valid]:
-        raise ValueError(
-            f"Unknown parameter {', '.join(map(repr, unknown))}. "
-            f"Valid parameters: {', '.join(valid)}."
-        )
-
-
-def _assigned_names(source: str) -> list[str]:
-    statements = (node for node in ast.parse(source).body if isinstance(node, ast.Assign))
-    return [ast.unparse(statement.targets[0]) for statement in statements]
+    names, last_parameter = list(namespace), list(_OWN_DEFAULTS)[-1]
+    if last_parameter not in names:
+        return []
+    injected = []
+    for name in names[names.index(last_parameter) + 1 :]:
+        if name.startswith("_"):
+            continue
+        if isinstance(namespace[name], ModuleType) or callable(namespace[name]):
+            break
+        injected.append(name)
+    return injected
 
 
 def _check_replaceable(path: str) -> None:
