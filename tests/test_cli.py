@@ -21,9 +21,9 @@ import pytest
 from PIL import Image
 from tqdm import tqdm
 
+from svm2k._utils import progress
 from svm2k.cli import main, make_parser
-from svm2k.experiment import ClassStudy, _kernel, _maps, load_results
-from svm2k.experiment import _batch as batch
+from svm2k.experiment import ClassStudy, _kernel, _maps, _run, load_results
 from svm2k.experiment import _collect as splits
 from svm2k.experiment._kernel import NotebookKernel
 from svm2k.experiment._methods import METHODS, TITLES, Method, MethodFit
@@ -228,7 +228,7 @@ def test_a_rerun_computes_only_what_changed(workspace, write_images):
 
 def test_new_code_or_libraries_miss_the_stored_splits(workspace, monkeypatch):
     workspace.run("--classes", "a")
-    for module in splits, batch:
+    for module in splits, _run:
         monkeypatch.setattr(module, "versions", lambda: {"numpy": "another"})
     workspace.run("--classes", "a")
     assert workspace.splits == [("a", 0), ("a", 1)]
@@ -271,18 +271,10 @@ def test_the_bar_counts_the_splits_of_a_notebook_that_is_still_running(workspace
             time.sleep(0.01)
         return run_split(task, seed, settings)
 
-    monkeypatch.setattr(batch.progress, "bar", visible_bar)
+    monkeypatch.setattr(progress, "bar", visible_bar)
     monkeypatch.setattr(splits, "run_split", waiting_for_the_bar)
     assert workspace.run("--classes", "a") == 0
     assert (bars[-1].n, bars[-1].total) == (2, 2)
-
-
-@pytest.mark.parametrize(
-    ("n_groups", "jobs", "expected"),
-    [(3, 1, (1, 1)), (3, 2, (3, 1)), (4, 2, (2, 1)), (1, 2, (1, 2)), (3, 8, (3, 3))],
-)
-def test_no_job_is_left_idle(n_groups, jobs, expected):
-    assert batch.share_jobs(n_groups, jobs) == expected
 
 
 def listed_as_earlier(out):

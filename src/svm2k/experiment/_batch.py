@@ -1,14 +1,9 @@
 """Running plans: the features, then a notebook for each class and setting, then the tables."""
 
 import json
-import math
-import os
-import posixpath
 import tempfile
-import threading
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,28 +11,25 @@ import joblib
 import nbformat
 import pandas as pd
 
-from svm2k._utils import progress
-from svm2k._utils.cache import DiskCache
-from svm2k._utils.parallel import count_jobs, describe_error, workers
-from svm2k._utils.provenance import versions
+from svm2k._utils.parallel import count_jobs, workers
 from svm2k.experiment import _sweep as sweep
 from svm2k.experiment import _table as table
 from svm2k.experiment._collect import split_cache
 from svm2k.experiment._earlier import NOTICE, EarlierFiles
 from svm2k.experiment._earlier_release import set_aside_earlier_release
 from svm2k.experiment._kernel import NotebookKernel
-from svm2k.experiment._output import STATE, OutputFolder
+from svm2k.experiment._output import OutputFolder
 from svm2k.experiment._plan import Plan
+from svm2k.experiment._queue import run_queue
 from svm2k.experiment._results import load_results
+from svm2k.experiment._run import STORE, NotebookRun, features_file
 from svm2k.experiment._split import draw_labeled
-from svm2k.experiment._template import TEMPLATE
 from svm2k.images._collections import folder_contents
 from svm2k.images._tables import Task, make_task
 
 _TABLE_FILES = ("table1.csv", "table1.md", "table1.tex")
 _SWEEP_FILES = ("sweep.csv", "sweep.png")
 _FEW_LABELS = 6
-_STORE = f"{STATE}/splits"
 
 
 @dataclass
@@ -82,56 +74,16 @@ def run_batch(
         return batch.write_tables()
 
 
-@dataclass(eq=False)
-class _Run:
-    """One class under one plan, which is one notebook. It ends with `rows` or with a `failure`."""
-
-    plan: Plan
-    name: str
-    task_hash: str = field(init=False)
-    splits: DiskCache = field(init=False)
-    has_started: bool = False
-    rows: pd.DataFrame | None = None
-    failure: str | None = None
-
-    @property
-    def notebook_file(self) -> str:
-        return f"{_folder(self.plan)}notebooks/{self.name}.ipynb"
-
-    @property
-    def results_file(self) -> str:
-        return f"{_folder(self.plan)}results/{self.name}.json"
-
-    def count_finished_splits(self) -> int:
-        if self.rows is not None or self.failure is not None:
-            return len(self.plan.seeds)
-        if not self.has_started:
-            return 0
-        return sum(self.splits.get(seed) is not None for seed in self.plan.seeds)
-
-    def __str__(self) -> str:
-        setting = f" at {sweep.setting_name(self.plan.swept)}" if self.plan.swept else ""
-        return f"class {self.name!r}{setting}"
-
-
-def _folder(plan: Plan) -> str:
-    return f"sweep/{sweep.setting_name(plan.swept)}/" if plan.swept else ""
-
-
-def _features_file(name: str) -> str:
-    return f"features/{name}.npz"
-
-
-def _runs(plans: Sequence[Plan]) -> list[_Run]:
-    return [_Run(plan, name) for name in plans[0].classes for plan in plans]
+def _runs(plans: Sequence[Plan]) -> list[NotebookRun]:
+    return [NotebookRun(plan, name) for name in plans[0].classes for plan in plans]
 
 
 def _file_names(plans: Sequence[Plan]) -> list[str]:
     return [
         *(_SWEEP_FILES if plans[0].swept else ()),
-        *(_folder(plan) + name for plan in plans for name in _TABLE_FILES),
+        *(plan.folder + name for plan in plans for name in _TABLE_FILES),
         *(name for run in _runs(plans) for name in (run.notebook_file, run.results_file)),
-        *map(_features_file, plans[0].sources if plans[0].data else ()),
+        *map(features_file, plans[0].sources if plans[0].data else ()),
     ]
 
 
@@ -148,8 +100,6 @@ class _Batch:
         self.output, self.earlier, self.show_progress = output, earlier, show_progress
         self.faults: dict[str, list[str]] = {}
         self._unwritten_features: set[str] = set()
-        self._kernels: list[NotebookKernel] = []
-        self._is_interrupted = threading.Event()
 
     def prepare(self, cache: Path | None) -> None:
         """Compute the features, and take over the results of the notebooks that are up to date."""
@@ -157,7 +107,7 @@ class _Batch:
         background = self.shared.background
         for name in tables if self.shared.data else ():
             # They wait here, so that a class that fails keeps the features of its last results.
-            tables[name].save(self.output.scratch / _features_file(name))
+            tables[name].save(self.output.scratch / features_file(name))
             self._unwritten_features.add(name)
 
         for name in self.shared.classes:
@@ -175,41 +125,19 @@ class _Batch:
             task_hash = joblib.hash(task, "sha1")
             for run in runs:
                 run.task_hash = task_hash
-                run.splits = split_cache(self.output.path / _STORE, task, run.plan.settings)
+                run.splits = split_cache(self.output.path / STORE, task, run.plan.settings)
                 if self._is_up_to_date(run):
                     self._accept(run)
 
     def run_notebooks(self, jobs: int, scheduler: str | None) -> None:
-        """Execute the other notebooks. The threads here only wait for their kernels."""
-        if not (pending := [run for run in self.runs if run.rows is None and not run.failure]):
-            return
-        groups = _group_by_kernel(pending, jobs)
-        n_kernels, jobs_each = share_jobs(len(groups), jobs)
-        total = sum(len(run.plan.seeds) for run in pending)
-        # A thread even for one kernel: in the main thread, papermill takes Ctrl-C for its death.
-        with (
-            progress.bar("Splits", self.show_progress, total=total, unit="split") as bar,
-            ThreadPoolExecutor(n_kernels) as pool,
-        ):
-            futures = []
-            try:
-                for group in groups:
-                    futures.append(
-                        pool.submit(self._run_in_one_kernel, group, jobs_each, scheduler)
-                    )
-                while wait(futures, timeout=1).not_done:
-                    if not bar.disable:
-                        bar.update(sum(run.count_finished_splits() for run in pending) - bar.n)
-                bar.update(total - bar.n)
-            except KeyboardInterrupt:
-                self._is_interrupted.set()
-                # Ctrl-C does not reach the kernels. One may be just starting, hence the loop.
-                while wait(futures, timeout=0.1).not_done:
-                    for kernel in self._kernels:
-                        kernel.kill()
-                raise
-        for future in futures:
-            future.result()
+        """Execute the notebooks that are not up to date."""
+
+        def make_kernel(run: NotebookRun, jobs: int) -> NotebookKernel:
+            overrides = {"jobs": jobs, "scheduler": scheduler, **run.absolute_paths(self.output)}
+            return NotebookKernel(Path(tempfile.mkdtemp(dir=self.output.scratch)), overrides)
+
+        if pending := [run for run in self.runs if run.rows is None and run.failure is None]:
+            run_queue(pending, jobs, make_kernel, self._execute, self.show_progress)
 
     def write_tables(self) -> BatchSummary:
         summary, finished = BatchSummary(), []
@@ -239,28 +167,9 @@ class _Batch:
         summary.earlier = sorted(self.earlier.names)
         return summary
 
-    def _run_in_one_kernel(self, runs: list[_Run], jobs: int, scheduler: str | None) -> None:
-        """Execute notebooks of one class in turn. A failure ends only its own run."""
-        folder = Path(tempfile.mkdtemp(dir=self.output.scratch))
-        results = folder / "results.json"
-        overrides = {"jobs": jobs, "scheduler": scheduler, "output": str(results)}
-        kernel = NotebookKernel(folder, overrides | self._absolute_paths(runs[0].name))
-        self._kernels.append(kernel)
-        try:
-            for run in runs:
-                if self._is_interrupted.is_set():
-                    return
-                run.has_started = True
-                try:
-                    self._execute(run, kernel, results)
-                except Exception as error:
-                    run.failure = describe_error(error)
-        finally:
-            kernel.close()
-
-    def _execute(self, run: _Run, kernel: NotebookKernel, results: Path) -> None:
-        """Execute a notebook, and store it with the `results` that it wrote."""
-        notebook, error = kernel.execute(self._recorded_parameters(run))
+    def _execute(self, run: NotebookRun, kernel: NotebookKernel) -> None:
+        """Execute a notebook, and store it with the results that it wrote."""
+        notebook, error = kernel.execute(run.recorded_parameters(self.output.path))
         if error is not None:
             name = run.notebook_file
             if (self.output.path / run.results_file).exists():
@@ -268,17 +177,17 @@ class _Batch:
             self.output.write(name, nbformat.writes(notebook) + "\n")
             run.failure = f"its notebook, {self.output.path / name}, stopped with {error}"
             return
-        content = results.read_bytes()
-        notebook.metadata["svm2k_run"] = self._hash(run, content)
+        content = kernel.results_path.read_bytes()
+        notebook.metadata["svm2k_run"] = run.fingerprint(self.output.path, content)
         self.output.write(run.notebook_file, nbformat.writes(notebook) + "\n")
         self.output.write(run.results_file, content)
         self._accept(run)
 
-    def _accept(self, run: _Run) -> None:
+    def _accept(self, run: NotebookRun) -> None:
         """Count the notebook and the results in the output folder as those of this run."""
         for name in (run.name, self.shared.background):
             if name in self._unwritten_features:
-                file = _features_file(name)
+                file = features_file(name)
                 self.output.write(file, (self.output.scratch / file).read_bytes())
                 self.earlier.renewed(file)
                 self._unwritten_features.discard(name)
@@ -286,41 +195,12 @@ class _Batch:
         self.earlier.renewed(run.notebook_file, run.results_file)
         run.rows = load_results(self.output.path / run.results_file)
 
-    def _is_up_to_date(self, run: _Run) -> bool:
+    def _is_up_to_date(self, run: NotebookRun) -> bool:
         notebook, results = map(self.output.read, (run.notebook_file, run.results_file))
         if notebook is None or results is None:
             return False
-        return json.loads(notebook)["metadata"].get("svm2k_run") == self._hash(run, results)
-
-    def _hash(self, run: _Run, results: bytes) -> str:
-        """A hash of all that a notebook depends on, and of the results that belong to it."""
-        parameters = json.dumps(self._recorded_parameters(run))
-        inputs = [run.task_hash, parameters, TEMPLATE.read_bytes(), versions()]
-        return joblib.hash([inputs, results], "sha1")
-
-    def _recorded_parameters(self, run: _Run) -> dict[str, object]:
-        """Paths are relative to the notebook, which therefore still runs after the folder moves."""
-        plan, home = run.plan, posixpath.dirname(run.notebook_file)
-        parameters = {"name": run.name, "background": plan.background, **plan.parameters}
-        parameters["store"] = posixpath.relpath(_STORE, home)
-        if not plan.data:
-            return parameters | {"features": plan.features}
-        parameters["table"] = posixpath.relpath(_features_file(run.name), home)
-        parameters["background_table"] = posixpath.relpath(_features_file(plan.background), home)
-        if plan.recipe and (data := _path_without_parents(plan.data, self.output.path / home)):
-            parameters["data"] = data
-        return parameters
-
-    def _absolute_paths(self, name: str) -> dict[str, str]:
-        """Where a class's notebook finds its files while the batch runs."""
-        plan = self.shared
-        paths = {"store": self.output.path / _STORE}
-        if plan.data:
-            paths["table"] = self.output.scratch / _features_file(name)
-            paths["background_table"] = self.output.scratch / _features_file(plan.background)
-        if plan.data and plan.recipe:
-            paths["data"] = plan.data
-        return {parameter: str(path.resolve()) for parameter, path in paths.items()}
+        recorded = json.loads(notebook)["metadata"].get("svm2k_run")
+        return recorded == run.fingerprint(self.output.path, results)
 
     def _write_table(self, plan: Plan, rows: pd.DataFrame, is_whole: bool) -> str:
         summary = table.summarize(rows)
@@ -334,37 +214,8 @@ class _Batch:
             table.as_latex(summary, caption),
         )
         for name, content in zip(_TABLE_FILES, contents, strict=True):
-            self.earlier.write_summary(_folder(plan) + name, content, is_whole)
+            self.earlier.write_summary(plan.folder + name, content, is_whole)
         return table.as_text(summary, caption)
-
-
-def _group_by_kernel(runs: list[_Run], jobs: int) -> list[list[_Run]]:
-    """The settings of a class share a kernel, or several if there are more jobs than classes."""
-    names = dict.fromkeys(run.name for run in runs)
-    kernels_a_class = math.ceil(jobs / len(names))
-    groups = []
-    for name in names:
-        own = [run for run in runs if run.name == name]
-        groups += [own[first::kernels_a_class] for first in range(min(kernels_a_class, len(own)))]
-    return groups
-
-
-def share_jobs(n_groups: int, jobs: int) -> tuple[int, int]:
-    """How many kernels run at once, and how many jobs each gives to its splits.
-
-    Three classes on two jobs run together, since a second round would leave one job idle.
-    """
-    n_rounds = max(1, n_groups // jobs)
-    n_kernels = math.ceil(n_groups / n_rounds)
-    return n_kernels, math.ceil(jobs / n_kernels)
-
-
-def _path_without_parents(folder: Path, start: Path) -> str | None:
-    """The way from `start` to `folder`, unless it names a folder above, which may be private."""
-    folder, start = folder.resolve(), start.resolve()
-    if not start.is_relative_to(folder.parent):
-        return None
-    return Path(os.path.relpath(folder, start)).as_posix()
 
 
 def _warn_of_few_labels(task: Task, fraction: float) -> None:

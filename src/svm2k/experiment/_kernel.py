@@ -29,14 +29,15 @@ class NotebookKernel(KernelManager):
     Parameters
     ----------
     folder : Path
-        An empty folder to work in.
+        An empty folder to work in. Each notebook writes its results there, to `results_path`.
     overrides : mapping
         Parameters that take the place of the notebook's own, and that it does not record.
     """
 
     def __init__(self, folder: Path, overrides: Mapping[str, object]) -> None:
         super().__init__(client_class="jupyter_client.asynchronous.AsyncKernelClient")
-        self._folder, self._overrides = folder, overrides
+        self._folder, self.results_path = folder, folder / "results.json"
+        self._overrides = {**overrides, "output": str(self.results_path)}
         self._clients: list[KernelClient] = []
         if self.has_trait("transport_encryption") and zmq.has("curve"):
             self.transport_encryption = "auto"

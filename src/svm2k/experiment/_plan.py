@@ -44,6 +44,11 @@ class Plan:
     def parameters(self) -> dict[str, Any]:
         return all_parameters(self.seeds, self.settings)
 
+    @property
+    def folder(self) -> str:
+        """The start of the names of this plan's files in the output folder."""
+        return f"sweep/{setting_name(self.swept)}/" if self.swept else ""
+
     def load_tables(
         self, cache: str | Path | None, show_progress: bool
     ) -> tuple[dict[str, FeatureTable], dict[str, list[str]]]:
@@ -52,6 +57,10 @@ class Plan:
             return extract_tables(self.sources, self.recipe, cache, show_progress)
         sources = self.sources.items()
         return {name: replace(FeatureTable.load(path), name=name) for name, path in sources}, {}
+
+
+def setting_name(swept: Mapping[str, Any]) -> str:
+    return ",".join(f"{name}={value}" for name, value in swept.items())
 
 
 def default_features(is_bundled: bool) -> str:

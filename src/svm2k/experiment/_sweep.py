@@ -11,16 +11,14 @@ from tabulate import tabulate
 
 from svm2k.experiment._comparison import paired_difference
 from svm2k.experiment._methods import TITLES
+from svm2k.experiment._plan import setting_name
 from svm2k.experiment._table import interval_text, one_line, summarize
 
 # The swept values of each setting, with the per-split rows of its classes.
 Sweep = Sequence[tuple[Mapping[str, Any], pd.DataFrame]]
 _COMPARED = {"svm2k": ("o", "-"), "svm_concatenated": ("s", "--")}
-_DODGE = 0.06  # of the step between two values: keeps the intervals of several curves apart
-
-
-def setting_name(swept: Mapping[str, Any]) -> str:
-    return ",".join(f"{name}={value}" for name, value in swept.items())
+# Curves are shifted by this share of the step between two values, to keep their intervals apart.
+_DODGE = 0.06
 
 
 def summary(sweep: Sweep) -> pd.DataFrame:
