@@ -169,6 +169,15 @@ def test_spare_rows_from_elsewhere_withdraw_only_the_bounds_on_new_rows(form):
     assert "on the unlabeled rows is at most" in result.notes[0]
 
 
+def test_training_rows_with_copies_give_no_bound_on_new_rows_that_have_none():
+    rng = np.random.default_rng(0)
+    (views, truth), (spare, _) = gaussians(rng, 150), gaussians(rng, 40)
+    views, truth = [view.repeat(3, axis=0) for view in views], truth.repeat(3)
+    result = reported(views, truth, at_random(views, truth, rng), spare=spare)
+    assert "how often they are repeated" in result.violations["hold-out proxy bound on new rows"]
+    assert "hold-out proxy bound" not in result.violations
+
+
 def test_spare_rows_from_elsewhere_withdraw_the_margin_bounds_too():
     views, truth = gaussians(np.random.default_rng(0), 200, (0.5, 0.5))
     spare = [view + 1 for view in views]

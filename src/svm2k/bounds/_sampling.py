@@ -22,13 +22,13 @@ _MOST_LANDMARKS = 200  # a precomputed kernel enters as each row's similarities 
 _LABELED_ROWS_DIFFER = (
     "the labeled rows do not look like a random sample: they differ from the unlabeled rows in "
     "{difference}. The error on the other rows can then be far above any bound. Draw the rows to "
-    "label uniformly at random, and fit again. Or keep this model, label a new random sample of "
-    "the unlabeled rows, and give transductive_proxy_bound the model's predictions as the proxy."
+    "label uniformly at random, and fit again. Or keep this model, and measure its error on a new "
+    "random sample of the unlabeled rows."
 )
 _SPARE_ROWS_DIFFER = (
     "the spare rows do not look like the training rows: they differ in {difference}. So the labels "
-    "say little about rows like the spare ones. Set the spare rows aside at random; if new rows "
-    "really come from another source, label a random sample of those."
+    "say little about rows like the spare ones. Set the spare rows aside at random, and keep one "
+    "copy of each example. If new rows really come from another source, label a sample of those."
 )
 
 
@@ -89,14 +89,11 @@ def _difference_in_features(
 ) -> str | None:
     """`learned_from` lists, in random order, the rows for `preprocess` and for the landmarks."""
     tables, present = deployed.tables(spare, learned_from)
-    pooled_tables = []
-    for table, has_view, is_kernel in zip(tables, present, deployed.is_kernel, strict=True):
-        usable = learned_from[has_view[learned_from]]
+    for k, is_kernel in enumerate(deployed.is_kernel):
+        usable = learned_from[present[k, learned_from]]
         if len(usable) == 0:
-            pooled_tables.append(np.zeros((len(pool.rows), 1)))
+            tables[k] = np.zeros((present.shape[1], 1))
         elif is_kernel:
-            pooled_tables.append(table[np.ix_(pool.rows, usable[:_MOST_LANDMARKS])])
-        else:
-            pooled_tables.append(table[pool.rows])
-    statistics = feature_statistics(pooled_tables, present[:, pool.rows], rng)
+            tables[k] = tables[k][:, usable[:_MOST_LANDMARKS]]
+    statistics = feature_statistics(tables, present, pool.rows, rng)
     return significant_difference(pool, statistics, level, rng)

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 from sklearn.utils.extmath import randomized_svd
 
-from svm2k._views.grams import dense_block
+from svm2k._views.grams import dense_block, table_product
 from svm2k.bounds._checks import Array, Table
 from svm2k.bounds._permutation import Statistic
 
@@ -18,9 +18,11 @@ _N_FOURIER_FEATURES = 64
 
 
 def feature_statistics(
-    tables: list[Table], present: np.ndarray, rng: np.random.Generator
+    tables: list[Table], present: np.ndarray, rows: np.ndarray, rng: np.random.Generator
 ) -> dict[str, Statistic]:
-    """Statistics of the views, each under a phrase that completes "The rows differ in"."""
+    """Statistics of the views on `rows`, each under a phrase that completes "They differ in"."""
+    is_repeated = _has_a_copy(tables, present, rng)[rows]
+    tables, present = [table[rows] for table in tables], present[:, rows]
     width = max(_MOST_ENTRIES // present.size, _FEWEST_COLUMNS)
     views = [
         _view_scores(table, has_view, width, rng)
@@ -34,6 +36,7 @@ def feature_statistics(
     spreads = np.hstack([normal_scores(np.abs(components)) * weights, normal_scores(lengths) / 2])
     return {
         "which views they have": largest_shift(present.T.astype(float)),
+        "how often they are repeated": total_shift(is_repeated[:, None].astype(float)),
         "the values of a single feature": largest_shift(np.hstack([columns, np.abs(columns)])),
         "the means of their features": total_shift(normal_scores(components) * np.sqrt(weights)),
         "the spread of their features": total_shift(spreads),
@@ -92,6 +95,17 @@ def normal_scores(columns: Array) -> Array:
     quantiles = ndtri(np.arange(2 * n_rows + 1) / (2 * n_rows + 2))
     scores = quantiles[(2 * rankdata(columns, axis=0)).astype(int)]
     return scores - scores.mean(axis=0)
+
+
+def _has_a_copy(tables: list[Table], present: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Whether each row equals another in all views, judged by a random projection."""
+    projection = np.zeros(present.shape[1])
+    for table, has_view in zip(tables, present, strict=True):
+        projection += has_view * table_product(table, rng.normal(size=table.shape[1]))
+    mantissa, exponent = np.frexp(projection)
+    rounded = np.ldexp(mantissa.round(12), exponent)  # equal rows may be summed in different orders
+    _, groups, sizes = np.unique(rounded, return_inverse=True, return_counts=True)
+    return sizes[groups] > 1
 
 
 def _view_scores(table: Table, has_view: np.ndarray, width: int, rng: np.random.Generator) -> Array:
