@@ -8,7 +8,7 @@ from sklearn.metrics import pairwise
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svm2k._views import components
-from svm2k._views.kernel_functions import make_kernel
+from svm2k._views.kernel_functions import fit_kernel
 from svm2k._views.validation import checked_gram
 from svm2k.kernels import LowRankMap
 
@@ -27,20 +27,20 @@ K = pairwise.rbf_kernel(X, gamma=0.5)
     ],
 )
 def test_kernels_are_scikit_learns(name, expected, form):
-    kernel = make_kernel(name, 7, 2, 1, form(X), "view 1")
+    kernel = fit_kernel(name, 7, 2, 1, form(X), "view 1")
     assert_allclose(kernel(form(X), form(X[:9])), expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_gamma_scale_is_svcs(form):
     table = np.where(X > 0.7, X, 0)
-    assert make_kernel("rbf", "scale", 3, 0, form(table), "").gamma == pytest.approx(
+    assert fit_kernel("rbf", "scale", 3, 0, form(table), "").gamma == pytest.approx(
         1 / (5 * table.var())
     )
 
 
 def test_rbf_keeps_its_digits_far_from_the_origin():
-    assert_allclose(make_kernel("rbf", 0.5, 3, 0, X + 1e8, "")(X + 1e8, X + 1e8), K, atol=1e-7)
+    assert_allclose(fit_kernel("rbf", 0.5, 3, 0, X + 1e8, "")(X + 1e8, X + 1e8), K, atol=1e-7)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -49,7 +49,7 @@ def test_rbf_keeps_its_digits_far_from_the_origin():
 def test_rbf_is_right_whichever_rows_are_far_out(form, far_rows, far):
     table = np.where(X > 0.7, X, 0)
     table[far_rows, 0] += far
-    kernel = make_kernel("rbf", 0.5, 3, 0, form(table), "")
+    kernel = fit_kernel("rbf", 0.5, 3, 0, form(table), "")
     expected = np.exp(-0.5 * cdist(table, table, "sqeuclidean"))
     assert_allclose(kernel.gram(form(table)).matrix, expected, atol=1e-9)
     assert_allclose(kernel(table[:9], form(table)), expected[:9], atol=1e-9)

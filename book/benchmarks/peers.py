@@ -16,9 +16,11 @@ from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 from sklearn.svm import SVC
 from svm2k import LabeledKFold
+from svm2k._data.labels import Labels
+from svm2k._data.training_set import TrainingSet
 from svm2k._search.scalings import GAMMA
-from svm2k._views.learning import ViewSettings, learn_views
-from svm2k._views.view import transform_together
+from svm2k._training.features import learn_features
+from svm2k._views.settings import ViewSettings
 
 from two_view_tasks import scaled
 
@@ -48,16 +50,15 @@ class Peers:
     @cached_property
     def features(self):
         """For each family and rank, the views' features."""
-        features, n_views = {}, len(self.views)
-        everywhere = np.ones((n_views, len(self.joint)), dtype=bool)
-        for family in ("rbf", "diffusion"):
-            settings = [ViewSettings(family, GAMMA, 1, 0, name, True) for name in self.scalings]
-            maps = learn_views(
-                settings, [(r,) * n_views for r in self.ranks], self.views, everywhere
-            )
-            mapped = map(transform_together, map(list, zip(*maps, strict=True)), self.views)
-            features |= zip(product([family], self.ranks), zip(*mapped, strict=True), strict=True)
-        return features
+        spaces = list(product(("rbf", "diffusion"), self.ranks))
+        settings = [
+            tuple(ViewSettings(kernel, GAMMA, 1, 0, rank, name, True) for name in self.scalings)
+            for kernel, rank in spaces
+        ]
+        everywhere = np.ones((len(self.views), len(self.joint)), dtype=bool)
+        data = TrainingSet.of_tables(self.views, everywhere, Labels.none(len(self.joint)))
+        tables = [features.data.tables for features in learn_features(data, settings)]
+        return dict(zip(spaces, tables, strict=True))
 
     @cached_property
     def joined(self):

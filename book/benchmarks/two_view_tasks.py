@@ -14,9 +14,9 @@ import pandas as pd
 from scipy import io, sparse
 from sklearn.datasets import load_breast_cancer, load_digits
 from svm2k._data.labels import Labels
-from svm2k._data.training_set import Sample
+from svm2k._data.training_set import TrainingSet
 from svm2k._search.scalings import choose_scalings
-from svm2k._views.learning import anchor_rows
+from svm2k._views.landmarks import sample_landmarks
 from svm2k._views.scaling import fit_scaling
 
 MFEAT_VIEWS = ("fou", "fac", "kar", "pix", "zer", "mor")
@@ -43,13 +43,13 @@ def scaling_names(views, y=None):
     n = views[0].shape[0]
     y = np.full(n, -1) if y is None else y
     labels = Labels(y >= 0, np.unique(y[y >= 0]), y[y >= 0])
-    sample = Sample(views, np.ones((len(views), n), bool), labels, y < 0, np.ones(n), np.empty(0))
-    return choose_scalings(sample, ["auto"] * len(views))
+    data = TrainingSet.of_tables(views, np.ones((len(views), n), bool), labels)
+    return choose_scalings(data, ["auto"] * len(views))
 
 
 def scaled(view, name):
-    anchors = anchor_rows(np.ones((1, view.shape[0]), bool))
-    return fit_scaling(name, view[anchors], "the view").transform(view)
+    landmarks = sample_landmarks(np.ones((1, view.shape[0]), bool))
+    return fit_scaling(name, view[landmarks], "the view").transform(view)
 
 
 def data_folder():

@@ -11,7 +11,8 @@ from svm2k._data.tables import as_table
 from svm2k._storage.state import VersionedEstimator
 from svm2k._utils.checks import one_of, positive_integer
 from svm2k._views.components import principal_components, unit_rows
-from svm2k._views.kernel_functions import make_kernel
+from svm2k._views.kernel_functions import fit_kernel
+from svm2k._views.settings import ViewSettings, check_view_settings
 
 __all__ = ["LowRankMap"]
 
@@ -62,7 +63,8 @@ class LowRankMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, VersionedEst
         validate_data(self, X, skip_check_array=True)
         rank = positive_integer("rank (X)", self.rank)
         one_of("normalize", self.normalize, (True, False))
-        kernel = make_kernel(self.kernel, self.gamma, self.degree, self.coef0, table, "X")
+        check_view_settings(ViewSettings(self.kernel, self.gamma, self.degree, self.coef0), "X")
+        kernel = fit_kernel(self.kernel, self.gamma, self.degree, self.coef0, table, "X")
         self._components = principal_components(kernel, table, rank)
         self.eigenvalues_ = self._components.variances
         self._n_features_out = len(self.eigenvalues_)

@@ -192,7 +192,7 @@ def test_auto_chooses_by_the_number_of_columns(two_views):
 
 def test_warm_start_reuses_only_what_is_unchanged(two_views, monkeypatch):
     views, y, _ = two_views()
-    learned, learn = [], estimator.learn_views
+    learned, learn = [], estimator.learn_features
     model = SVM2K(warm_start=True).fit(views, y)
 
     def refit(**settings):
@@ -202,7 +202,7 @@ def test_warm_start_reuses_only_what_is_unchanged(two_views, monkeypatch):
         assert_allclose(model.decision_function(views), cold.decision_function(views), atol=1e-2)
         return learned
 
-    monkeypatch.setattr(estimator, "learn_views", lambda *a: learned.append(1) or learn(*a))
+    monkeypatch.setattr(estimator, "learn_features", lambda *a: learned.append(1) or learn(*a))
     assert refit() == []
     assert model.n_iter_ == 0
     assert refit(C_eta=0.2) == []

@@ -10,10 +10,10 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import cross_val_score
 
 from svm2k import SVM2K, SVM2KCV, CollapseWarning, LabeledKFold, UnlabeledWarning
-from svm2k._search import jobs
+from svm2k._search import held_out
 from svm2k._training import model as _model
 from svm2k._utils import memory
-from svm2k._views import learning
+from svm2k._views import landmarks
 from svm2k_book.studies import gaussian_trial
 
 COLUMNS = slice(0, 5), slice(5, None)
@@ -57,7 +57,7 @@ def test_without_averaging_it_is_svm2k_under_the_best_setting(blobs, rank, extra
 
 
 def test_held_out_loss_equals_scikit_learns_cross_validation(blobs, monkeypatch):
-    monkeypatch.setattr(jobs, "_FOLD_TOL", 1e-9)
+    monkeypatch.setattr(held_out, "_FOLD_TOL", 1e-9)
     views, y, _ = blobs(labels_per_class=8, spread=2)
     model = SVM2KCV(kernel="rbf", gamma=0.05, ranks=[None], C_etas=[0, 0.1], average=False)
     results, X, signs = pd.DataFrame(model.fit(views, y).cv_results_), np.hstack(views), 2 * y - 1
@@ -207,7 +207,7 @@ def test_a_model_fitted_to_dense_rows_takes_sparse_ones(fitted):
 
 @pytest.mark.parametrize("ranks", [[4], [None]])
 def test_precomputed_kernels_equal_named_ones(blobs, monkeypatch, ranks):
-    monkeypatch.setattr(jobs, "_FOLD_UNLABELED_ROWS", 40)
+    monkeypatch.setattr(held_out, "_FOLD_UNLABELED_ROWS", 40)
     views, y, _ = blobs()
     fresh, _, _ = blobs(n_rows=30, seed=1)
     named = SVM2KCV(kernel="rbf", gamma=0.1, ranks=ranks).fit(views, y)
@@ -227,8 +227,8 @@ def test_an_asymmetric_kernel_is_refused_even_if_the_folds_miss_the_fault(blobs)
         SVM2KCV(kernel="precomputed", ranks=[None], C_etas=[0]).fit(kernels, y)
 
 
-def test_more_rows_than_anchors(blobs, monkeypatch):
-    monkeypatch.setattr(learning, "_ANCHORS", 100)
+def test_more_rows_than_landmarks(blobs, monkeypatch):
+    monkeypatch.setattr(landmarks, "N_LANDMARKS", 100)
     views, y, truth = blobs(n_rows=700)
     assert SVM2KCV().fit(views, y).score(views, truth) > 0.98
 

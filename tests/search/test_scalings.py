@@ -6,14 +6,14 @@ from sklearn.metrics import pairwise_distances
 from sklearn.preprocessing import scale
 
 from svm2k import SVM2KCV
-from svm2k._data.training_set import read_sample
+from svm2k._data.training_set import read_training_set
 from svm2k._search.scalings import choose_scalings
-from svm2k._views.scaling import SCALING_NAMES, fit_scaling
+from svm2k._views.scaling import SCALINGS, fit_scaling
 
 
 def names(views, y):
-    sample, _ = read_sample(views, y, None, SVM2KCV().get_params(), wants_agreement=False)
-    return choose_scalings(sample, ["auto"] * len(views))
+    data, _ = read_training_set(views, y)
+    return choose_scalings(data, ["auto"] * len(views))
 
 
 def test_columns_in_wild_units_are_evened_out(blobs):
@@ -88,7 +88,7 @@ def test_typical_rows_end_a_squared_distance_of_two_apart_despite_an_outlier(blo
     assert np.median(distances[np.triu_indices(len(view), 1)]) == pytest.approx(2, rel=1e-3)
 
 
-@pytest.mark.parametrize("name", SCALING_NAMES)
+@pytest.mark.parametrize("name", SCALINGS)
 def test_sparse_and_dense_tables_are_scaled_alike_and_stay_sparse(name):
     rng = np.random.default_rng(0)
     table = np.c_[rng.poisson(0.1, (90, 40)), 1.7e9 + rng.uniform(0, 60, 90)]

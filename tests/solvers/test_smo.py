@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from svm2k import SVM2K
 from svm2k._views.grams import LazyGram
-from svm2k._views.kernel_functions import make_kernel
+from svm2k._views.kernel_functions import fit_kernel
 from svm2k.problem import Problem, certify
 from svm2k.solvers import _hessian, solve_interior_point, solve_smo
 from svm2k.solvers import _working_set as working_set
@@ -24,7 +24,7 @@ def wide_problem():
 
 def with_lazy_rbf(problem):
     tables = [gram.features for gram in problem.grams]
-    grams = [LazyGram(make_kernel("rbf", 0.2, 3, 0, table, "view"), table) for table in tables]
+    grams = [LazyGram(fit_kernel("rbf", 0.2, 3, 0, table, "view"), table) for table in tables]
     return replace(problem, grams=tuple(grams))
 
 

@@ -90,5 +90,5 @@ def test_a_stored_model_opens_before_svm2k_is_imported():
 
 def test_a_later_format_is_refused():
     state = SVM2K().__getstate__()
-    with pytest.raises(ValueError, match="format 3"):
+    with pytest.raises(ValueError, match="format 4"):
         SVM2K().__setstate__(state | {"_svm2k_format": state["_svm2k_format"] + 1})

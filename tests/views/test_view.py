@@ -8,7 +8,7 @@ from sklearn.decomposition import KernelPCA
 from sklearn.preprocessing import normalize
 
 from svm2k import SVM2K
-from svm2k._views import learning
+from svm2k._views import landmarks
 
 
 def test_a_scaled_view_with_a_rank_is_kernel_pca_at_unit_length(two_views):
@@ -23,14 +23,18 @@ def test_a_scaled_view_with_a_rank_is_kernel_pca_at_unit_length(two_views):
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "diffusion"])
-@pytest.mark.parametrize("n_anchors", [50, 2000])
-def test_training_rows_map_as_they_would_later(two_views, monkeypatch, n_anchors, kernel):
-    monkeypatch.setattr(learning, "_ANCHORS", n_anchors)
+@pytest.mark.parametrize("n_landmarks", [50, 2000])
+def test_training_rows_map_as_they_would_later(two_views, monkeypatch, n_landmarks, kernel):
+    monkeypatch.setattr(landmarks, "N_LANDMARKS", n_landmarks)
     views, y, _ = two_views()
     views = [view.round() for view in views]  # many tied distances
     model = SVM2K(10, kernel=kernel, rank=(3, 5), scaling="range").fit(views, y)
     later = model.view_decision_function([view[7:70] for view in views])
-    assert_allclose(later.T, model.model_.training_scores[:, 7:70, 0], atol=1e-7)
+    is_unlabeled = np.isnan(y)
+    in_the_fit = np.full(len(y), np.nan)
+    in_the_fit[is_unlabeled] = model.eta_
+    differences = np.where(is_unlabeled[7:70], later[:, 0] - later[:, 1], np.nan)
+    assert_allclose(differences, in_the_fit[7:70], atol=1e-7)
 
 
 def test_diffusion_tells_two_rings_apart_from_one_label_each():

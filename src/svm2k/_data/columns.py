@@ -81,8 +81,8 @@ def listed_views(X: Any, all_precomputed: bool, n_views: int | None = None) -> l
     if all_precomputed and isinstance(X, np.ndarray):
         is_stacked = X.shape[2] == n_views if n_views else X.shape[1] != X.shape[2]
         X = np.moveaxis(X, 2, 0) if is_stacked else X
-    if len(X) < 2:
-        raise ValueError(f"SVM_2K takes two views or more; got {len(X)}. {_HOW_TO_PASS}")
+    if len(X) == 0:
+        raise ValueError(f"X holds no view. {_HOW_TO_PASS}")
     return [as_pandas(part) for part in X]
 
 

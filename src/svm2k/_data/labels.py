@@ -1,18 +1,17 @@
-"""``y`` and the weights: which rows are labeled, with what, and how much each counts."""
+"""``y``: which rows are labeled, and with what."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_array, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from svm2k._data.markers import refuse_unnamed_marker, refuse_unused_marker
+from svm2k._data.weights import read_weights
 from svm2k._utils.advice import warn
-from svm2k._utils.checks import positive
 
 
 class UnlabeledWarning(UserWarning):
@@ -27,17 +26,30 @@ class Labels:
     classes: np.ndarray
     codes: np.ndarray
 
+    @classmethod
+    def none(cls, n_rows: int) -> "Labels":
+        return cls(np.zeros(n_rows, dtype=bool), np.empty(0), np.empty(0, dtype=int))
+
     @property
     def signs(self) -> np.ndarray:
         """The labels as -1 and +1, with a row for each binary problem: one, or one a class."""
         positives = [1] if len(self.classes) == 2 else range(len(self.classes))
         return np.where(self.codes == np.array(positives)[:, None], 1.0, -1.0)
 
-    def without(self, hidden: np.ndarray) -> "Labels":
-        """The labels that remain when `hidden`, a mask of the labeled rows, lose theirs."""
-        is_labeled = self.is_labeled.copy()
-        is_labeled[self.is_labeled] = ~hidden
-        return Labels(is_labeled, self.classes, self.codes[~hidden])
+    @property
+    def code_of_row(self) -> np.ndarray:
+        """Each row's index among the classes, or -1 if it is unlabeled."""
+        codes = np.full(len(self.is_labeled), -1)
+        codes[self.is_labeled] = self.codes
+        return codes
+
+    def only(self, is_kept: np.ndarray) -> "Labels":
+        """The same rows, of which only those that `is_kept` marks keep their labels."""
+        return Labels(self.is_labeled & is_kept, self.classes, self.codes[is_kept[self.is_labeled]])
+
+    def take(self, rows: np.ndarray) -> "Labels":
+        codes = self.code_of_row[rows]
+        return Labels(codes >= 0, self.classes, codes[codes >= 0])
 
 
 def split_labels(y: Any, unlabeled: Any = None) -> tuple[np.ndarray, np.ndarray]:
@@ -133,42 +145,8 @@ def warn_unless_unlabeled(labels: Labels) -> None:
         f"label', pass unlabeled={commonest!r} or put NaN in its place. If all the labels are "
         "real, pass agreement='labeled', or set C_eta to 0.",
         UnlabeledWarning,
-        stacklevel=4,
+        stacklevel=3,
     )
-
-
-def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
-    """One finite weight, zero or more, for each row."""
-    if sample_weight is None:
-        return None
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(sample_weight, dtype=float, ensure_2d=False, input_name="sample_weight")
-    if weights.shape != (n_rows,):
-        raise ValueError(
-            f"sample_weight needs one entry for each of the {n_rows} rows, labeled or not; got "
-            f"shape {weights.shape}."
-        )
-    if weights.min() < 0:
-        raise ValueError(f"sample_weight is negative, first at row {np.argmax(weights < 0)}.")
-    if not weights.any():
-        raise ValueError("sample_weight is zero on all rows; some weights must be positive.")
-    return weights
-
-
-def class_weights(class_weight: Any, labels: Labels) -> np.ndarray:
-    """Each class's factor on C, counting labeled rows only."""
-    classes = labels.classes.tolist()
-    if class_weight is None:
-        return np.ones(len(classes))
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        return compute_class_weight("balanced", classes=np.arange(len(classes)), y=labels.codes)
-    if not isinstance(class_weight, Mapping):
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
-    unknown = [label for label in class_weight if label not in classes]
-    if unknown and any(label not in class_weight for label in classes):
-        raise ValueError(f"class_weight names {unknown}, but the classes are {classes}.")
-    return np.array([positive(f"class_weight[{c!r}]", class_weight.get(c, 1.0)) for c in classes])
 
 
 def labeled_accuracy(
@@ -188,8 +166,7 @@ def labeled_accuracy(
         )
     if unlabeled is None and not np.isin(truth, classes).all():
         refuse_unnamed_marker(np.union1d(classes, truth).tolist())
-    weights = read_weights(sample_weight, len(predicted))
-    weights = None if weights is None else weights[is_labeled]
+    weights = read_weights(sample_weight, len(predicted))[is_labeled]
     is_right = _stripped(predicted[is_labeled]) == _stripped(truth)
     return float(np.average(is_right, weights=weights))
 

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from svm2k._data import columns as cut
 from svm2k._data.cells import with_vectors_unpacked
-from svm2k._data.tables import as_table, check_finite, rows_present, stand_ins
+from svm2k._data.tables import Table, as_table, check_finite, rows_present, stand_ins
 from svm2k._utils.checks import is_sequence, per_view, view_name
 
 _ONE_COLUMN = (
@@ -69,7 +69,7 @@ class Layout:
             self._check_columns(k, parts[k], names[k])
         return parts, present
 
-    def tables(self, parts: list[Any], present: np.ndarray) -> list[Any]:
+    def tables(self, parts: list[Any], present: np.ndarray) -> list[Table]:
         tables = [
             self.table(k, part, present[k]) if present[k].any() else None
             for k, part in enumerate(parts)
@@ -83,7 +83,7 @@ class Layout:
         """The names of the columns of `table`, if the user gave them."""
         return self.names[k] if self.transformers[k] is None else None
 
-    def table(self, k: int, part: Any, is_present: np.ndarray) -> Any:
+    def table(self, k: int, part: Any, is_present: np.ndarray) -> Table:
         """View `k` in numbers, with a stand-in for each row that lacks it."""
         if not is_present.all():
             part = take(part, stand_ins(is_present))

@@ -1,6 +1,6 @@
 """One view as a table of numbers, and the rows that lack it."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,16 @@ from sklearn.utils import check_array
 
 from svm2k._utils.memory import row_blocks
 
+# One view in numbers: a 2-D array or a SciPy CSR matrix. SciPy ships no types to say so with.
+Table: TypeAlias = Any
 
-def as_table(data: Any, name: str, *, finite: bool = True) -> Any:
+
+def as_table(data: Any, name: str, *, finite: bool = True) -> Table:
     """One view as a 2-D array of its own numeric dtype, or as a CSR matrix."""
     if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
         raise ValueError(f"There are masked values in {name}. Impute them, or drop their rows.")
     is_numeric = isinstance(data, np.ndarray) and data.dtype.kind in "fiub" and data.ndim == 2
-    table: Any = np.asarray(data) if is_numeric and data.size else _converted(data, name)
+    table: Table = np.asarray(data) if is_numeric and data.size else _converted(data, name)
     if table.dtype.itemsize > 8:  # long double, which neither BLAS nor numba knows
         table = table.astype(np.float64)
     if sparse.issparse(table) and not table.has_canonical_format:
@@ -26,7 +29,7 @@ def as_table(data: Any, name: str, *, finite: bool = True) -> Any:
     return table
 
 
-def _converted(data: Any, name: str) -> Any:
+def _converted(data: Any, name: str) -> Table:
     try:
         table = check_array(data, accept_sparse="csr", dtype="numeric", ensure_all_finite=False)
         if table.dtype.kind == "O":
@@ -47,7 +50,7 @@ def _columns_of_text(data: Any) -> str:
     return f"the columns {names[:5]} are not numeric: " if names else ""
 
 
-def check_finite(table: Any, name: str, column_names: list[Any] | None = None) -> None:
+def check_finite(table: Table, name: str, column_names: list[Any] | None = None) -> None:
     if table.dtype.kind != "f":
         return
     if sparse.issparse(table):
@@ -56,8 +59,10 @@ def check_finite(table: Any, name: str, column_names: list[Any] | None = None) -
         entry = np.argmin(np.isfinite(table.data))
         row, column = np.searchsorted(table.indptr, entry, side="right") - 1, table.indices[entry]
     else:
-        spoilt = (rows for rows in row_blocks(*table.shape) if not np.isfinite(table[rows]).all())
-        if (rows := next(spoilt, None)) is None:
+        with_gaps = (
+            rows for rows in row_blocks(*table.shape) if not np.isfinite(table[rows]).all()
+        )
+        if (rows := next(with_gaps, None)) is None:
             return
         row, column = np.argwhere(~np.isfinite(table[rows]))[0] + (rows.start, 0)
     column_name = repr(column_names[column]) if column_names else column

@@ -1,37 +1,55 @@
 """The training rows, checked: all that a fit needs of ``X``, ``y`` and the weights."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from svm2k._data.columns import check_same_index
-from svm2k._data.labels import (
-    Labels,
-    class_weights,
-    read_labels,
-    read_weights,
-    warn_unless_unlabeled,
-)
+from svm2k._data.labels import Labels, read_labels
 from svm2k._data.layout import Layout, fit_transformers, split_training_views
 from svm2k._data.markers import refuse_calibration_wrapper
-from svm2k._data.tables import check_finite
+from svm2k._data.tables import Table, check_finite
+from svm2k._data.weights import class_weights, read_weights
 from svm2k._utils.checks import one_of, view_name
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """Training rows. A table has a finite stand-in wherever `present[k]` is False.
+class TrainingSet:
+    """A table of numbers for each view, and what else is known of each row.
 
-    `agreeing` marks the rows on which the views are to agree, and `weights` is ``sample_weight``.
+    `present[k]` marks the rows that have view k. The others hold a copy of a real row, which never
+    counts. `feature_rows[k]` marks the rows from which that view's features are learned, and
+    `agreeing` those on which the views are to agree. Rows of one group share a fold.
     """
 
-    tables: list[Any]
+    tables: list[Table]
     present: np.ndarray
+    feature_rows: np.ndarray
     labels: Labels
     agreeing: np.ndarray
     weights: np.ndarray
+    groups: np.ndarray
     class_weights: np.ndarray
+
+    @classmethod
+    def of_tables(cls, tables: list[Table], present: np.ndarray, labels: Labels) -> Self:
+        """Tables that are known to be sound, with no weights and no groups."""
+        n_rows = present.shape[1]
+        return cls(
+            tables=tables,
+            present=present,
+            feature_rows=present,
+            labels=labels,
+            agreeing=~labels.is_labeled,
+            weights=np.ones(n_rows),
+            groups=np.arange(n_rows),
+            class_weights=np.ones(len(labels.classes)),
+        )
+
+    @property
+    def n_views(self) -> int:
+        return len(self.tables)
 
     @property
     def n_rows(self) -> int:
@@ -42,65 +60,94 @@ class Sample:
         return self.weights[self.labels.is_labeled]
 
     @property
-    def labels_per_agreeing_row(self) -> float:
-        """m_L / m_U, with rows counted by weight; 0 if no row has two views that are to agree."""
-        m_U = self.weights[self.agreeing & (self.present.sum(axis=0) > 1)].sum()
+    def is_paired(self) -> np.ndarray:
+        """The rows on which two views or more are to agree."""
+        return self.agreeing & (self.present.sum(axis=0) > 1)
+
+    @property
+    def labels_per_paired_row(self) -> float:
+        """m_L / m_U, with rows counted by weight; 0 if there is no row to agree on."""
+        m_U = self.weights[self.is_paired].sum()
         return float(self.label_weights.sum() / m_U) if m_U else 0.0
 
-    def hiding(self, hidden: np.ndarray) -> "Sample":
-        """The labeled rows that `hidden` marks take no part in a fit, like rows to be predicted."""
-        labels = self.labels.without(hidden)
-        is_hidden = self.labels.is_labeled & ~labels.is_labeled
-        return replace(self, labels=labels, agreeing=self.agreeing & ~is_hidden)
+    def training_on(self, rows: np.ndarray) -> "TrainingSet":
+        """The other rows stay in the tables, but lose their labels and their say in agreement."""
+        is_kept = np.zeros(self.n_rows, dtype=bool)
+        is_kept[rows] = True
+        return replace(self, labels=self.labels.only(is_kept), agreeing=self.agreeing & is_kept)
 
-    def take(self, rows: np.ndarray, is_precomputed: list[bool]) -> "Sample":
-        """Some of the rows, in order, with every labeled row among them."""
-        tables = [
-            table[np.ix_(rows, rows)] if is_square else table[rows]
-            for table, is_square in zip(self.tables, is_precomputed, strict=True)
-        ]
-        labels = replace(self.labels, is_labeled=self.labels.is_labeled[rows])
-        per_row = self.agreeing[rows], self.weights[rows]
-        return Sample(tables, self.present[:, rows], labels, *per_row, self.class_weights)
+    def take(self, rows: np.ndarray, is_precomputed: list[bool]) -> "TrainingSet":
+        """A copy with only these rows, which must be in order."""
+        return TrainingSet(
+            tables=[
+                table[np.ix_(rows, rows)] if is_square else table[rows]
+                for table, is_square in zip(self.tables, is_precomputed, strict=True)
+            ],
+            present=self.present[:, rows],
+            feature_rows=self.feature_rows[:, rows],
+            labels=self.labels.take(rows),
+            agreeing=self.agreeing[rows],
+            weights=self.weights[rows],
+            groups=self.groups[rows],
+            class_weights=self.class_weights,
+        )
 
 
-def read_sample(
-    X: Any, y: Any, sample_weight: Any, params: dict[str, Any], wants_agreement: bool
-) -> tuple[Sample, Layout]:
-    """Check the arguments of `fit` under an estimator's `params`."""
-    one_of("agreement", agreement := params["agreement"], ("unlabeled", "labeled", "all"))
-    parts, present, layout = split_training_views(
-        X, params["views"], params["kernel"], params["preprocess"]
-    )
+def read_training_set(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    views: Any = None,
+    kernel: Any = None,
+    preprocess: Any = None,
+    unlabeled: Any = None,
+    class_weight: Any = None,
+    agreement: str = "unlabeled",
+    map_rows: str = "all",
+) -> tuple[TrainingSet, Layout]:
+    """Check and convert the arguments of `fit`, under the estimator's parameters of these names.
+
+    The layout reads later rows in the same way.
+    """
+    one_of("agreement", agreement, ("unlabeled", "labeled", "all"))
+    parts, present, layout = split_training_views(X, views, kernel, preprocess)
     check_same_index(X, y=y, sample_weight=sample_weight)
     n_rows = present.shape[1]
-    labels = read_labels(y, params["unlabeled"], n_rows, layout.widths)
+    labels = read_labels(y, unlabeled, n_rows, layout.widths)
     refuse_calibration_wrapper(labels.is_labeled)
     weights = read_weights(sample_weight, n_rows)
-    weights = np.broadcast_to(1.0, n_rows) if weights is None else weights
     if not (totals := np.bincount(labels.codes, weights[labels.is_labeled])).all():
         label = labels.classes.tolist()[totals.argmin()]
         raise ValueError(
             f"sample_weight is zero on every row of class {label!r}. To leave a class out, drop "
             "its rows."
         )
-    rows = rows_to_learn_from(present, labels, params.get("map_rows", "all"))
-    layout = fit_transformers(layout, parts, rows)
+
+    feature_rows = _feature_rows(present, labels, map_rows)
+    layout = fit_transformers(layout, parts, feature_rows)
     tables = [layout.table(k, part, present[k]) for k, part in enumerate(parts)]
     for k, table in enumerate(tables):
-        if layout.kernel_columns[k] is None:  # a kernel matrix has a check of its own
+        if layout.kernel_columns[k] is None:  # A kernel matrix has a check of its own.
             check_finite(table, view_name(k), layout.table_columns(k))
-    agreeing = np.where(labels.is_labeled, agreement != "unlabeled", agreement != "labeled")
-    factors = class_weights(params["class_weight"], labels)
-    if wants_agreement and agreement != "labeled":
-        warn_unless_unlabeled(labels)
-    return Sample(tables, present, labels, agreeing, weights, factors), layout
+    data = TrainingSet(
+        tables=tables,
+        present=present,
+        feature_rows=feature_rows,
+        labels=labels,
+        agreeing=np.where(labels.is_labeled, agreement != "unlabeled", agreement != "labeled"),
+        weights=weights,
+        groups=np.arange(n_rows),
+        class_weights=class_weights(
+            class_weight, labels.classes.tolist(), np.bincount(labels.codes)
+        ),
+    )
+    return data, layout
 
 
-def rows_to_learn_from(present: np.ndarray, labels: Labels, map_rows: str) -> np.ndarray:
-    """For each view, a mask of the rows from which its features are learned."""
+def _feature_rows(present: np.ndarray, labels: Labels, map_rows: str) -> np.ndarray:
     one_of("map_rows", map_rows, ("all", "unlabeled"))
-    rows = present if map_rows == "all" else present & ~labels.is_labeled
+    rows = present & ~labels.is_labeled if map_rows == "unlabeled" else present
     if not rows.any(axis=1).all():
         raise ValueError(
             "map_rows='unlabeled' needs unlabeled rows, but every row is labeled that has "

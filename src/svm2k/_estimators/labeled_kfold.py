@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
-from sklearn.model_selection import BaseCrossValidator, StratifiedGroupKFold
+from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
+from svm2k._data.groups import read_groups
 from svm2k._data.labels import Labels, read_labels
+from svm2k._training.folds import Fold, deal_folds
 from svm2k._utils.checks import positive_integer
 
 
@@ -34,6 +35,7 @@ class LabeledKFold(BaseCrossValidator):
         Deals the rows to the folds. With an integer, every call gives the same folds.
     """
 
+    __module__ = "svm2k"  # Pickles name the class by its public path.
     # Under scikit-learn's metadata routing, ask for `groups` as its group splitters do.
     __metadata_request__split: ClassVar = {"groups": True}
 
@@ -49,52 +51,29 @@ class LabeledKFold(BaseCrossValidator):
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the training rows and the test rows of each fold. ``X`` is not read."""
         labels = read_labels(y, self.unlabeled)
-        if groups is not None:
-            yield from self._split_groups(labels, groups)
-            return
-        folds = labeled_folds(labels.codes, self.n_splits, check_random_state(self.random_state))
-        if len(folds) < self.n_splits:
-            raise ValueError(
-                f"{self.n_splits} folds need {self.n_splits} labeled rows in classes that have two "
-                f"labels or more, but y has {len(folds)}. Lower n_splits."
-            )
-        for fold in folds:
-            in_test = labels.is_labeled.copy()
-            in_test[labels.is_labeled] = fold
-            yield np.flatnonzero(~in_test), np.flatnonzero(in_test)
+        numbers = read_groups(groups, len(labels.is_labeled))
+        yield from require_folds(labels, numbers, self.n_splits, self.random_state)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of folds."""
         return self.n_splits
 
-    def _split_groups(self, labels: Labels, groups: Any) -> list[tuple[np.ndarray, np.ndarray]]:
-        if np.shape(groups) != labels.is_labeled.shape:
-            raise ValueError(
-                f"groups needs one entry for each of the {len(labels.is_labeled)} rows, labeled or "
-                f"not; got shape {np.shape(groups)}."
-            )
-        numbers = pd.factorize(np.asarray(groups, dtype=object))[0]
-        if numbers.min() < 0:
-            raise ValueError(f"groups is missing at row {numbers.argmin()}; each row needs one.")
-        labeled = np.flatnonzero(labels.is_labeled)
-        splitter = StratifiedGroupKFold(self.n_splits, shuffle=True, random_state=self.random_state)
-        folds = []
-        for train, test in splitter.split(labeled, labels.codes, numbers[labeled]):
-            if len(test) == 0 or len(np.unique(labels.codes[train])) < len(labels.classes):
-                raise ValueError(
-                    f"The labeled rows' groups cannot fill {self.n_splits} folds such that every "
-                    "training fold holds every class. Lower n_splits, or label rows of more groups."
-                )
-            folds.append((np.flatnonzero(~np.isin(numbers, numbers[labeled[test]])), labeled[test]))
+
+def require_folds(
+    labels: Labels, groups: np.ndarray, n_folds: int, random_state: Any
+) -> list[Fold]:
+    """Exactly `n_folds` folds, or an error that says why the labels cannot fill them."""
+    if positive_integer("The number of folds", n_folds) < 2:
+        raise ValueError(f"The number of folds must be at least 2; got {n_folds}.")
+    folds = deal_folds(labels, groups, n_folds, check_random_state(random_state))
+    if len(folds) == n_folds:
         return folds
-
-
-def labeled_folds(
-    codes: np.ndarray, n_folds: int, rng: np.random.RandomState, among: Any = True
-) -> list[np.ndarray]:
-    """Up to `n_folds` masks over the labeled rows that `among` marks, dealt out class by class."""
-    among = np.broadcast_to(among, len(codes))
-    shuffled = rng.permutation(np.flatnonzero(among & (np.bincount(codes, among)[codes] > 1)))
-    deck = shuffled[np.argsort(codes[shuffled], kind="stable")]
-    rows = np.arange(len(codes))
-    return [np.isin(rows, deck[fold::n_folds]) for fold in range(min(n_folds, len(deck)))]
+    if len(np.unique(groups[labels.is_labeled])) < len(labels.codes):
+        raise ValueError(
+            f"The labeled rows' groups cannot fill {n_folds} folds such that every training fold "
+            "holds every class. Ask for fewer folds, or label rows of more groups."
+        )
+    raise ValueError(
+        f"{n_folds} folds need {n_folds} labeled rows in classes that have two labels or more, but "
+        f"y has {len(folds)}. Ask for fewer folds."
+    )

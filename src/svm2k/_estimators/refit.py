@@ -1,56 +1,54 @@
-"""Fitting an estimator's settings again, on some of its rows, labels and views."""
+"""Fitting an estimator again, to some of its rows, labels and views."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from svm2k._data.layout import split_training_views, take
-from svm2k._utils.checks import is_sequence, per_view
+from svm2k._estimators.svm2k import SVM2K
+from svm2k._estimators.svm2k_cv import SVM2KCV
+from svm2k._utils.checks import is_sequence
 
-_PER_VIEW = ("C", "kernel", "gamma", "rank", "degree", "coef0", "preprocess", "scaling")
+_PARAMS_PER_VIEW = ("C", "kernel", "gamma", "rank", "degree", "coef0", "preprocess", "scaling")
 _GRIDS_PER_VIEW = ("Cs", "ranks")
-_QUIET = {"probability": False, "verbose": False, "warm_start": False}
 
 
-@dataclass(frozen=True, eq=False)
 class Refitter:
-    """An estimator's class and parameters, with ``X`` cut into views but not yet preprocessed."""
+    """An unfitted copy of an estimator, with ``X`` cut into views but not yet preprocessed.
 
-    estimator: type
-    params: dict[str, Any]
-    parts: list[Any]
-    present: np.ndarray
+    The copy takes a list of views, and labels that are numbers with NaN for no label.
+    """
 
-    @classmethod
-    def of(cls, estimator: type, params: dict[str, Any], X: Any) -> Self:
-        how = params["views"], params["kernel"], params["preprocess"]
-        parts, present, _ = split_training_views(X, *how)
-        plain = {name: _QUIET.get(name, value) for name, value in params.items()}
-        if "C1" in params:
-            own = dict(enumerate((params["C1"], params["C2"])))
-            C = [own.get(k) or one for k, one in enumerate(per_view("C", params["C"], len(parts)))]
-            plain |= {"C": tuple(C), "C1": None, "C2": None}
-        return cls(estimator, plain | {"views": None, "unlabeled": np.nan}, parts, present)
+    def __init__(self, estimator: SVM2K | SVM2KCV, X: Any) -> None:
+        self.parts, self.present, layout = split_training_views(
+            X, estimator.views, estimator.kernel, estimator.preprocess
+        )
+        self.is_precomputed = [columns is not None for columns in layout.kernel_columns]
+        self.estimator = type(estimator)(**estimator.get_params(deep=False))
+        self.estimator.set_params(views=None, unlabeled=np.nan)
+        if isinstance(estimator, SVM2K):
+            C = estimator._C_of_each_view(len(self.parts))
+            self.estimator.set_params(C=C, C1=None, C2=None)
+            self.estimator.set_params(probability=False, verbose=False, warm_start=False)
 
-    @property
-    def is_kernel(self) -> list[bool]:
-        kernels = per_view("kernel", self.params["kernel"], len(self.parts))
-        return [kernel == "precomputed" for kernel in kernels]
-
-    def fit(self, rows: np.ndarray, y: np.ndarray, views: Any = None, **changes: Any) -> "Refit":
-        """Fit to `rows`, in that order. `y` has an entry for every row, None where it is hidden.
+    def fit(
+        self, rows: np.ndarray, y: np.ndarray, views: list[int] | None = None, **changes: Any
+    ) -> "Refit":
+        """Fit to `rows`, in that order. `y` has an entry for every row, NaN where it is hidden.
 
         Rows that have none of the `views` are left out, and so are views that no row has.
         """
-        views = np.arange(len(self.parts)) if views is None else np.asarray(views)
+        views = list(range(len(self.parts))) if views is None else views
         rows = rows[self.present[views][:, rows].any(axis=0)]
-        views = views[self.present[views][:, rows].any(axis=1)].tolist()
-        views *= 2 if len(views) == 1 else 1  # two copies of a view agree, and give its own SVM
-        params = {
-            name: _of_views(name, value, views) for name, value in (self.params | changes).items()
-        }
-        refit = Refit(self.estimator(**params), rows, views, self.is_kernel)
+        views = [k for k in views if self.present[k, rows].any()]
+        params = self.estimator.get_params(deep=False) | changes
+        for name in params.keys() & _PARAMS_PER_VIEW:
+            params[name] = _of_views(params[name], views)
+        for name in params.keys() & _GRIDS_PER_VIEW:
+            if params[name] is not None:
+                params[name] = [_of_views(entry, views) for entry in params[name]]
+        refit = Refit(type(self.estimator)(**params), rows, views, self.is_precomputed)
         refit.model.fit(refit.input(self.parts, rows), y[rows])
         return refit
 
@@ -59,31 +57,30 @@ class Refitter:
 class Refit:
     """A model, and the rows and the views that it was fitted to."""
 
-    model: Any
+    model: SVM2K | SVM2KCV
     rows: np.ndarray
     views: list[int]
-    is_kernel: list[bool]
+    is_precomputed: list[bool]
 
     def input(self, parts: list[Any], rows: np.ndarray) -> list[Any]:
         """Some rows of the original views, as this model takes them."""
         return [
             parts[k][np.ix_(rows, self.rows)]
-            if self.is_kernel[k] and parts[k] is not None
+            if self.is_precomputed[k] and parts[k] is not None
             else take(parts[k], rows)
             for k in self.views
         ]
 
     def predict(
-        self, parts: list[Any], present: np.ndarray, rows: np.ndarray, otherwise: Any
+        self, parts: list[Any], present: np.ndarray, rows: np.ndarray, otherwise: int
     ) -> np.ndarray:
         """The class of each of `rows`; `otherwise` where it has none of this model's views."""
-        predicted = np.full(len(rows), otherwise, dtype=object)
-        if (has_a_view := present[self.views][:, rows].any(axis=0)).any():
+        predicted = np.full(len(rows), otherwise)
+        has_a_view = present[self.views][:, rows].any(axis=0)
+        if has_a_view.any():
             predicted[has_a_view] = self.model.predict(self.input(parts, rows[has_a_view]))
         return predicted
 
 
-def _of_views(name: str, value: Any, views: list[int]) -> Any:
-    if name in _GRIDS_PER_VIEW and value is not None:
-        return [_of_views("C", entry, views) for entry in value]
-    return tuple(value[k] for k in views) if name in _PER_VIEW and is_sequence(value) else value
+def _of_views(value: Any, views: list[int]) -> Any:
+    return tuple(value[k] for k in views) if is_sequence(value) else value

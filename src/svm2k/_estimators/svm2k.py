@@ -1,4 +1,4 @@
-"""The scikit-learn front on the solvers."""
+"""The estimator that solves the paper's problem under the settings that it is given."""
 
 from dataclasses import replace
 from typing import Any, Self
@@ -7,35 +7,29 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from svm2k._data.labels import Labels
+from svm2k._data.labels import warn_unless_unlabeled
 from svm2k._data.layout import Layout
-from svm2k._data.training_set import Sample, read_sample, rows_to_learn_from
-from svm2k._estimators.base import MultiviewClassifier, view_sets
-from svm2k._estimators.probabilities import Calibrations, fit_calibrations
+from svm2k._data.tables import Table
+from svm2k._data.training_set import TrainingSet
+from svm2k._estimators.base import MultiviewClassifier
 from svm2k._estimators.warm_start import WarmStart
 from svm2k._training.collapse import warn_of_collapse
-from svm2k._training.model import (
-    FittedModel,
-    Settings,
-    Training,
-    fit_model,
-    mean_over_views,
-    prepare,
-    solver_for,
-)
+from svm2k._training.features import learn_features
+from svm2k._training.fingerprint import Fingerprint
+from svm2k._training.hyperparameters import Hyperparameters
+from svm2k._training.model import TrainingResult, train
+from svm2k._training.probabilities import Calibrations, fit_calibrations
+from svm2k._training.scores import mean_over_views, view_sets
 from svm2k._utils.checks import one_of, per_view, positive, positive_integer, view_name
 from svm2k._utils.memory import require_memory
 from svm2k._views.grams import whole
-from svm2k._views.learning import learn_views, read_ranks, read_view_settings
+from svm2k._views.settings import read_view_settings
 from svm2k._views.view import features_in_blocks
-from svm2k.problem import Solution
 from svm2k.solvers._choice import SOLVER_NAMES
-
-__all__ = ["SVM2K"]
 
 # C_eta m_U / (C m_L) under C_eta="scale". Near 1 the solution starts to collapse, and most of
 # the gain has come by a third of that.
-SCALE_BALANCE = 0.3
+SCALE_STRENGTH = 0.3
 
 
 class SVM2K(MultiviewClassifier):
@@ -48,9 +42,9 @@ class SVM2K(MultiviewClassifier):
     Parameters
     ----------
     C : float
-        The price :math:`C_k` of a margin error.
+        The regularization parameter :math:`C_k`: the penalty on a margin error.
     C_eta : float or "scale"
-        The price :math:`C_\\eta` of disagreement; 0 gives separate SVMs. It is summed over the
+        The penalty :math:`C_\\eta` on disagreement; 0 gives separate SVMs. It is summed over the
         rows, so it should fall as their number grows, as ``"scale"`` does: that is
         :math:`0.3\\, C m_L / m_U`, with the least of the views' ``C``, and rows counted by weight.
     kernel : {"linear", "rbf", "poly", "chi2", "precomputed", "diffusion"} or callable
@@ -118,7 +112,7 @@ class SVM2K(MultiviewClassifier):
     preprocess_ : list
         Each view's fitted transformer, or ``None``.
     C_eta_ : float
-        The price of disagreement that was used.
+        The penalty on disagreement that was used.
     solver_ : str
         The solver that ran.
     objective_, duality_gap_ : float
@@ -135,6 +129,8 @@ class SVM2K(MultiviewClassifier):
     n_iter_ : int
         The solver's iterations.
     """
+
+    __module__ = "svm2k"  # Pickles name the class by its public path.
 
     def __init__(
         self,
@@ -203,32 +199,27 @@ class SVM2K(MultiviewClassifier):
             For each row, a factor on ``C`` if it is labeled, and on ``C_eta`` if the views are
             to agree on it.
         """
-        self._check_settings()
-        params = self.get_params(deep=False)
-        sample, layout = read_sample(X, y, sample_weight, params, wants_agreement=self.C_eta != 0)
-        settings = self._settings(sample)
-        training, warm = self._training(params, sample, settings)
-        calibrations = fit_calibrations(training, settings) if self.probability else None
-        model = fit_model(training, settings, self._starts(sample))
-        warn_of_collapse(model, sample, settings.C_eta)
-        # Only now does the model change, so a failed or interrupted fit leaves the last one whole.
-        self._record(params, layout, sample.labels, settings, model, calibrations)
-        self._warm = warm
-        return self
+        self._check_params()
+        data, layout = self._read_training_set(X, y, sample_weight)
+        if self.C_eta != 0 and self.agreement != "labeled" and data.n_views > 1:
+            warn_unless_unlabeled(data.labels)
+        settings = self._hyperparameters(data)
 
-    @classmethod
-    def from_fit(
-        cls,
-        params: dict[str, Any],
-        layout: Layout,
-        labels: Labels,
-        settings: Settings,
-        model: FittedModel,
-    ) -> Self:
-        # Internal: a search shares work among its fits, and then hands each one over as an SVM2K.
-        estimator = cls(**params)
-        estimator._record(estimator.get_params(deep=False), layout, labels, settings, model, None)
-        return estimator
+        last: WarmStart | None = getattr(self, "_warm", None) if self.warm_start else None
+        if last and (features := last.features_for(data, settings)):
+            data = replace(data, tables=last.data.tables)
+        else:
+            if self.warm_start:
+                data = replace(data, tables=[table.copy() for table in data.tables])
+            [features] = learn_features(data, [settings.views])
+        result = train(features, settings, start=last.start_for(data) if last else None)
+        warn_of_collapse(result, data)
+        calibrations = fit_calibrations(features, result.settings) if self.probability else None
+
+        # Only now does the model change, so a failed or interrupted fit leaves the last one whole.
+        self._record(layout, data, result, calibrations)
+        self._warm = WarmStart(data, features, result) if self.warm_start else None
+        return self
 
     @property
     def coef_(self) -> list[np.ndarray | None]:
@@ -239,11 +230,13 @@ class SVM2K(MultiviewClassifier):
         ``X @ coef + intercept``; a low-rank map first subtracts the mean row.
         """
         check_is_fitted(self)
-        pairs = zip(self.model_.views, self.model_.expansions, strict=True)
+        pairs = zip(self._model.views, self._model.expansions, strict=True)
         found = [view.coefficients(expansion) for view, expansion in pairs]
         if all(weights is None for weights in found):
             raise AttributeError("coef_ needs a linear kernel, with no `scaling` or `normalize`.")
-        return [w if w is None else (w[:, 0] if w.shape[1] == 1 else w.T).copy() for w in found]
+        if len(self.classes_) == 2:
+            return [None if weights is None else weights[:, 0].copy() for weights in found]
+        return [None if weights is None else weights.T.copy() for weights in found]
 
     def vote(self, X: Any) -> np.ndarray:
         """The paper's rule, the mean of the views' signs: +1, -1, or 0 where two disagree."""
@@ -274,7 +267,7 @@ class SVM2K(MultiviewClassifier):
 
     def view_kernels(self, X: Any) -> tuple[np.ndarray, ...]:
         """Each view's Gram matrix among the rows of ``X``, as the fitted model sees them."""
-        tables, present = self.read_views(X)
+        tables, present = self._read_views(X)
         if not present.all():
             raise ValueError("view_kernels needs every view of every row.")
         n_views, n_rows = present.shape
@@ -282,10 +275,10 @@ class SVM2K(MultiviewClassifier):
         require_memory(8 * n_views * n_rows**2, task, "Pass fewer rows.")
         return tuple(
             whole(view.gram(view.transform(table), hold_whole=True)).matrix
-            for view, table in zip(self.model_.views, tables, strict=True)
+            for view, table in zip(self._model.views, tables, strict=True)
         )
 
-    def _check_settings(self) -> None:
+    def _check_params(self) -> None:
         if not (isinstance(self.C_eta, str) and self.C_eta == "scale"):
             positive("C_eta, unless it is 'scale',", self.C_eta, or_zero=True)
         positive("epsilon", self.epsilon, or_zero=True)
@@ -296,89 +289,73 @@ class SVM2K(MultiviewClassifier):
         if self.max_iter is not None:
             positive_integer("max_iter", self.max_iter)
 
-    def _settings(self, sample: Sample) -> Settings:
-        own = {0: self.C1, 1: self.C2}
-        C = tuple(
-            positive(f"C ({view_name(k)})", shared if own.get(k) is None else own[k])
-            for k, shared in enumerate(per_view("C", self.C, len(sample.tables)))
-        )
+    def _hyperparameters(self, data: TrainingSet) -> Hyperparameters:
+        C = self._C_of_each_view(data.n_views)
         C_eta = self.C_eta
         if C_eta == "scale":
-            C_eta = SCALE_BALANCE * min(C) * sample.labels_per_agreeing_row
-        how = self.tol, self.solver, self.max_iter, self.verbose
-        return Settings(C, float(C_eta), float(self.epsilon), *how)
-
-    def _training(
-        self, params: dict[str, Any], sample: Sample, settings: Settings
-    ) -> tuple[Training, WarmStart | None]:
-        """Learn the views and their Gram matrices, unless a warm start has them."""
-        view_settings = read_view_settings(params, len(sample.tables))
-        ranks = read_ranks("rank", self.rank, len(sample.tables))
-        rows = rows_to_learn_from(sample.present, sample.labels, self.map_rows)
-        recipe = view_settings, ranks, rows.tobytes()
-        # A callable may have changed inside.
-        keeps = self.warm_start and not any(callable(one.kernel) for one in view_settings)
-        last = getattr(self, "_warm", None) if keeps else None
-        if last is not None and last.serves(recipe, sample.tables):
-            tables, views = last.tables, last.training.views
-            features = replace(sample, tables=last.training.sample.tables)
-            if solver_for(views, features, settings) == last.solver_choice:
-                return replace(last.training, sample=features), last
-        else:
-            tables = [table.copy() if keeps else table for table in sample.tables]
-            [views] = learn_views(view_settings, [ranks], tables, rows)
-            mapped = [view.transform(table) for view, table in zip(views, tables, strict=True)]
-            features = replace(sample, tables=mapped)
-        training = prepare(views, features, settings)
-        if not keeps:
-            return training, None
-        return training, WarmStart(recipe, tables, training, solver_for(views, features, settings))
-
-    def _starts(self, sample: Sample) -> list[Solution] | None:
-        """The last fit's solutions, if it posed problems of the same shape."""
-        if not (self.warm_start and hasattr(self, "model_")):
-            return None
-        last = self.model_.solutions
-        is_similar = (
-            self.model_.biases.shape == (len(sample.tables), len(sample.labels.signs))
-            and np.array_equal(self.labeled_, sample.labels.is_labeled)
-            and last[0].beta.shape[-1] == sample.agreeing.sum()
+            C_eta = SCALE_STRENGTH * min(C) * data.labels_per_paired_row
+        views = read_view_settings(
+            data.n_views,
+            kernel=self.kernel,
+            gamma=self.gamma,
+            degree=self.degree,
+            coef0=self.coef0,
+            rank=self.rank,
+            scaling=self.scaling,
+            normalize=self.normalize,
         )
-        return last if is_similar else None
+        return Hyperparameters(
+            views=views,
+            C=C,
+            C_eta=float(C_eta),
+            epsilon=float(self.epsilon),
+            tol=self.tol,
+            solver=self.solver,
+            max_iter=self.max_iter,
+            verbose=self.verbose,
+        )
+
+    def _C_of_each_view(self, n_views: int) -> tuple[float, ...]:
+        values = list(per_view("C", self.C, n_views))
+        for k, own in enumerate([self.C1, self.C2][:n_views]):
+            if own is not None:
+                values[k] = own
+        return tuple(positive(f"C ({view_name(k)})", value) for k, value in enumerate(values))
 
     def _record(
         self,
-        params: dict[str, Any],
         layout: Layout,
-        labels: Labels,
-        settings: Settings,
-        model: FittedModel,
-        calibrations: Calibrations | None,
-    ) -> None:
-        def gathered(values: list[Any]) -> Any:
+        data: TrainingSet,
+        result: TrainingResult,
+        calibrations: Calibrations | None = None,
+    ) -> Self:
+        """Become the fitted model of `result`."""
+
+        def per_problem(values: list[Any]) -> Any:
             return values[0] if len(values) == 1 else np.array(values)
 
-        used = {"C": settings.C, "C1": None, "C2": None, "C_eta": settings.C_eta}
-        self._record_input(params | used, layout, labels)
-        self.model_, self._calibrations = model, calibrations
-        solutions = model.solutions
+        self._record_input(layout, data.labels)
+        self._model, self._calibrations = result.model, calibrations
+        self._fingerprint = Fingerprint.of(result.scores, data.labels.codes)
+        solutions = result.solutions
         certificates = [solution.certificate for solution in solutions]
-        self.C_eta_, self.solver_ = settings.C_eta, solutions[0].solver
-        self.n_iter_ = gathered([solution.n_iter for solution in solutions])
-        self.alpha_ = gathered([solution.alpha for solution in solutions])
-        self.beta_ = gathered([solution.beta for solution in solutions])
-        self.intercept_ = gathered([solution.bias for solution in solutions])
-        self.objective_ = gathered([certificate.primal for certificate in certificates])
-        self.duality_gap_ = gathered([certificate.gap for certificate in certificates])
-        self.xi_ = gathered([certificate.xi for certificate in certificates])
-        self.eta_ = gathered([certificate.eta for certificate in certificates])
-        self.weight_norms_ = np.sqrt(gathered([c.squared_norms for c in certificates]))
+        self.C_eta_, self.solver_ = result.settings.C_eta, solutions[0].solver
+        self.n_iter_ = per_problem([solution.n_iter for solution in solutions])
+        self.alpha_ = per_problem([solution.alpha for solution in solutions])
+        self.beta_ = per_problem([solution.beta for solution in solutions])
+        self.intercept_ = per_problem(list(result.model.biases.T.copy()))
+        self.objective_ = per_problem([certificate.primal for certificate in certificates])
+        self.duality_gap_ = per_problem([certificate.gap for certificate in certificates])
+        self.xi_ = per_problem([certificate.xi for certificate in certificates])
+        self.eta_ = per_problem([certificate.eta for certificate in certificates])
+        self.weight_norms_ = np.sqrt(per_problem([c.squared_norms for c in certificates]))
         self.kkt_residuals_ = {
-            name: gathered([c.kkt[name] for c in certificates]) for name in certificates[0].kkt
+            name: per_problem([c.kkt[name] for c in certificates]) for name in certificates[0].kkt
         }
+        return self
 
-    def _score_views(self, tables: list[Any], present: np.ndarray) -> np.ndarray:
-        model = self.model_
+    def _score_views(self, tables: list[Table], present: np.ndarray) -> np.ndarray:
+        model = self._model
         scores = np.empty((*present.shape, model.biases.shape[1]))
         for k in np.flatnonzero(present.any(axis=1)).tolist():
             for rows, [features] in features_in_blocks([model.views[k]], tables[k]):

@@ -1,39 +1,23 @@
 """SVM_2K with its settings chosen from the labeled rows."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from svm2k._data.training_set import Sample, read_sample
+from svm2k._data.labels import warn_unless_unlabeled
+from svm2k._data.layout import Layout
+from svm2k._data.tables import Table
+from svm2k._data.training_set import TrainingSet
 from svm2k._estimators.base import MultiviewClassifier
-from svm2k._estimators.labeled_kfold import labeled_folds
 from svm2k._estimators.svm2k import SVM2K
-from svm2k._search import jobs
-from svm2k._search.candidates import Candidate, list_candidates
-from svm2k._search.ensemble import Evidence, assemble, member
+from svm2k._search.candidates import list_candidates
 from svm2k._search.scalings import GAMMA, choose_scalings
-from svm2k._search.stacking import HeldOut
-from svm2k._training.collapse import CollapseWarning
-from svm2k._training.model import SMALLEST_UNIT, FittedModel
-from svm2k._utils.advice import warn
+from svm2k._search.search import SearchResult, search, warn_if_useless
+from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._utils.checks import is_sequence, one_of, positive, positive_integer
-from svm2k._utils.jobs import run_with_progress
-from svm2k._views.learning import read_scalings, read_view_settings
-
-# What every estimator of the search takes over unchanged.
-_SHARED = (
-    "degree",
-    "coef0",
-    "tol",
-    "views",
-    "preprocess",
-    "unlabeled",
-    "class_weight",
-    "agreement",
-    "epsilon",
-)
+from svm2k._views.settings import ViewSettings, read_scalings, read_view_settings
 
 
 class SVM2KCV(MultiviewClassifier):
@@ -112,6 +96,8 @@ class SVM2KCV(MultiviewClassifier):
         The largest relative duality gap among the final fits.
     """
 
+    __module__ = "svm2k"  # Pickles name the class by its public path.
+
     def __init__(
         self,
         *,
@@ -157,43 +143,21 @@ class SVM2KCV(MultiviewClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose the settings and fit. The arguments are as in :meth:`SVM2K.fit`."""
-        self._check_settings()
-        wants_agreement = not isinstance(self.C_etas, Collection) or any(self.C_etas)
-        params = self.get_params(deep=False)
-        sample, layout = read_sample(X, y, sample_weight, params, wants_agreement)
-        candidates = list_candidates(self.Cs, self.C_etas, self.ranks, self._families(), sample)
-        scaling, scaling_names = self._choose_scaling(sample)
-        families = {
-            family: read_view_settings(self._family_params(family, scaling), len(sample.tables))
-            for family in self._families()
-        }
-        spaces = jobs.learn_spaces(families, candidates, sample)
-        evidence = self._cross_validate(spaces, candidates, sample)
-        weights = evidence.weights()
-        chosen = np.flatnonzero(weights.any(axis=1))
-        settings = [jobs.settings_of(c, sample, self.epsilon, self.tol) for c in candidates]
-        finalists = [(spaces[candidates[i].space], settings[i]) for i in chosen]
-        models = run_with_progress("final fits", jobs.refit, finalists, self.n_jobs)
-        members = [member(model, sample, recenter=self.average) for model in models]
-        ensemble, score = assemble(members, evidence, weights), evidence.accuracy()
-        _warn_if_useless(models, score, evidence.held_out, self.class_weight is None)
-        all_params = [
-            self._family_params(candidate.family, scaling)
-            | {"rank": _plain(candidate.ranks), "C": _plain(candidate.C), "C_eta": candidate.C_eta}
-            | {"solver": one.solver}
-            for candidate, one in zip(candidates, settings, strict=True)
-        ]
+        self._check_params()
+        data, layout = self._read_training_set(X, y, sample_weight)
+        tries_agreement = not isinstance(self.C_etas, Collection) or any(self.C_etas)
+        if tries_agreement and self.agreement != "labeled" and data.n_views > 1:
+            warn_unless_unlabeled(data.labels)
+
+        candidates = self._candidates(data)
+        rng = check_random_state(self.random_state)
+        found = search(
+            data, candidates, n_folds=self.cv, average=self.average, rng=rng, n_jobs=self.n_jobs
+        )
+        warn_if_useless(found, aims_at_accuracy=self.class_weight is None)
 
         # Only now does the model change, so a failed or interrupted fit leaves the last one whole.
-        self._record_input(params, layout, sample.labels)
-        self._ensemble, self.best_score_, self.scaling_ = ensemble, score, scaling_names
-        by_weight = np.argsort(-weights[chosen].sum(axis=1), kind="stable")
-        self.estimators_ = [
-            SVM2K.from_fit(all_params[i], layout, sample.labels, settings[i], models[place])
-            for place, i in zip(by_weight, chosen[by_weight], strict=True)
-        ]
-        self.duality_gap_ = float(max(np.max(one.duality_gap_) for one in self.estimators_))
-        self._record_search(all_params, evidence.held_out, weights)
+        self._record(layout, data, candidates, found)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -204,10 +168,10 @@ class SVM2KCV(MultiviewClassifier):
         scores, present = self._scores(X)
         return self._ensemble.probabilities(scores, present)
 
-    def _score_views(self, tables: list[Any], present: np.ndarray) -> np.ndarray:
+    def _score_views(self, tables: list[Table], present: np.ndarray) -> np.ndarray:
         return self._ensemble.view_scores(tables, present)
 
-    def _check_settings(self) -> None:
+    def _check_params(self) -> None:
         positive("tol", self.tol)
         positive("epsilon", self.epsilon, or_zero=True)
         one_of("average", self.average, (True, False))
@@ -231,85 +195,107 @@ class SVM2KCV(MultiviewClassifier):
     def _all_kernels_are(self, name: str) -> bool:
         return all(kernel == name for kernel in self._kernels())
 
-    def _families(self) -> tuple[str, ...]:
+    def _own_kernels(self) -> tuple[str, ...]:
+        """The kernels whose scaling and width the search sets; none if the user named one."""
         if self._all_kernels_are("auto"):
             return "rbf", "diffusion"
-        return ("diffusion",) if self._all_kernels_are("diffusion") else ("given",)
+        return ("diffusion",) if self._all_kernels_are("diffusion") else ()
 
-    def _choose_scaling(self, sample: Sample) -> tuple[Any, tuple[str, ...]]:
-        """The `scaling` of the estimators, and the names to report."""
-        asked = read_scalings(self.scaling, len(sample.tables), also=("auto",))
-        if self._families() == ("given",):
-            given = [None if name == "auto" else name for name in asked]
-            return _plain(given), tuple(name or "none" for name in given)
-        # The search's own kernels have a fixed width, so even a view as given gets one factor.
-        chosen = choose_scalings(sample, [name or "uniform" for name in asked])
-        names = tuple(name if wish else "none" for name, wish in zip(chosen, asked, strict=True))
-        return _plain(chosen), names
-
-    def _family_params(self, family: str, scaling: Any) -> dict[str, Any]:
-        """The parameters of SVM2K that all the candidates of a family share."""
-        kernel, gamma = (self.kernel, self.gamma) if family == "given" else (family, GAMMA)
-        own = {"kernel": kernel, "gamma": gamma, "scaling": scaling, "normalize": True}
-        return {name: getattr(self, name) for name in _SHARED} | own
-
-    def _cross_validate(
-        self, spaces: dict[Any, jobs.Space], candidates: list[Candidate], sample: Sample
-    ) -> Evidence:
-        labels, rng = sample.labels, check_random_state(self.random_state)
-        counts = sample.label_weights > 0
-        folds = labeled_folds(labels.codes, self.cv, rng, among=counts)
-        unlabeled = rng.permutation(np.flatnonzero(~labels.is_labeled))
-        scores = jobs.cross_validate(
-            spaces, candidates, folds, unlabeled, self.epsilon, self.average, self.n_jobs
+    def _candidates(self, data: TrainingSet) -> list[Hyperparameters]:
+        return list_candidates(
+            data,
+            self._kinds_of_features(self._choose_scalings(data)),
+            are_own_features=bool(self._own_kernels()),
+            Cs=self.Cs,
+            C_etas=self.C_etas,
+            ranks=self.ranks,
+            epsilon=float(self.epsilon),
+            tol=self.tol,
         )
-        fold_of, rows = np.nonzero(np.reshape(folds, (-1, len(labels.codes))))
-        weights = sample.label_weights[rows] / sample.label_weights[counts].mean()
-        prior = np.bincount(labels.codes, sample.label_weights) * sample.class_weights
-        if not self.average:
-            prior = np.ones_like(prior)  # the SVM's own bias already holds it
-        held_out = HeldOut(scores, labels.codes[rows], weights, fold_of)
-        return Evidence(held_out, prior / prior.sum(), pick_one=not self.average)
 
-    def _record_search(
-        self, all_params: list[dict[str, Any]], held_out: HeldOut, weights: np.ndarray
+    def _asked_scalings(self, n_views: int) -> list[str | None]:
+        return read_scalings(self.scaling, n_views, also=("auto",))
+
+    def _choose_scalings(self, data: TrainingSet) -> Sequence[str | None]:
+        asked = self._asked_scalings(data.n_views)
+        if not self._own_kernels():
+            return [None if name == "auto" else name for name in asked]
+        # The search's own kernels have a fixed width, so even a view as given gets one factor.
+        return choose_scalings(data, [name or "uniform" for name in asked])
+
+    def _kinds_of_features(self, scalings: Sequence[str | None]) -> list[tuple[ViewSettings, ...]]:
+        kernels = [(kernel, GAMMA) for kernel in self._own_kernels()]
+        return [
+            read_view_settings(
+                len(scalings),
+                kernel=kernel,
+                gamma=gamma,
+                degree=self.degree,
+                coef0=self.coef0,
+                rank=None,
+                scaling=scalings,
+                normalize=True,
+            )
+            for kernel, gamma in kernels or [(self.kernel, self.gamma)]
+        ]
+
+    def _svm2k_params(self, settings: Hyperparameters) -> dict[str, Any]:
+        """The parameters under which SVM2K fits this candidate."""
+        return {
+            "kernel": _one_or_each([view.kernel for view in settings.views]),
+            "rank": _one_or_each([view.rank for view in settings.views]),
+            "C": _one_or_each(settings.C),
+            "C_eta": settings.C_eta,
+            "scaling": _one_or_each([view.scaling for view in settings.views]),
+            "gamma": _one_or_each([view.gamma for view in settings.views]),
+            "normalize": True,
+            "solver": settings.solver,
+            "degree": self.degree,
+            "coef0": self.coef0,
+            "tol": self.tol,
+            "views": self.views,
+            "preprocess": self.preprocess,
+            "unlabeled": self.unlabeled,
+            "class_weight": self.class_weight,
+            "agreement": self.agreement,
+            "epsilon": self.epsilon,
+        }
+
+    def _record(
+        self,
+        layout: Layout,
+        data: TrainingSet,
+        candidates: list[Hyperparameters],
+        found: SearchResult,
     ) -> None:
+        self._record_input(layout, data.labels)
+        self._ensemble, self.best_score_ = found.ensemble, found.accuracy
+        self.estimators_ = [
+            SVM2K(**self._svm2k_params(result.settings))._record(layout, data, result)
+            for result in found.final_fits
+        ]
+        self.duality_gap_ = float(max(np.max(one.duality_gap_) for one in self.estimators_))
+
+        scalings = zip(self._asked_scalings(data.n_views), candidates[0].views, strict=True)
+        self.scaling_ = tuple(
+            view.scaling if asked and view.scaling else "none" for asked, view in scalings
+        )
+
+        all_params = list(map(self._svm2k_params, candidates))
         names = ["kernel", "rank", "C", "C_eta"]
         self.cv_results_ = {name: [params[name] for params in all_params] for name in names}
-        self.cv_results_ |= {"accuracy": held_out.accuracies(), "loss": held_out.losses()}
-        self.cv_results_ |= {f"weight_{k + 1}": w.tolist() for k, w in enumerate(weights.T)}
+        self.cv_results_["accuracy"] = found.held_out.accuracies()
+        self.cv_results_["loss"] = found.held_out.losses()
+        for k, weights in enumerate(found.weights.T):
+            self.cv_results_[f"weight_{k + 1}"] = weights.tolist()
         self.cv_results_["params"] = all_params
-        best = all_params[weights.sum(axis=1).argmax()]
-        names += ["scaling", "gamma"] if best["scaling"] is not None else []
+
+        best = self._svm2k_params(found.final_fits[0].settings)
+        if best["scaling"] is not None:
+            names += ["scaling", "gamma"]
         self.best_params_ = {name: best[name] for name in names}
 
 
-def _plain(values: Any) -> Any:
+def _one_or_each(values: Sequence[Any]) -> Any:
     """One value if all views have the same, or else a tuple."""
     return values[0] if len(set(values)) == 1 else tuple(values)
-
-
-def _warn_if_useless(
-    models: list[FittedModel], accuracy: float, held_out: HeldOut, aims_at_accuracy: bool
-) -> None:
-    spreads = np.max([np.ptp(model.training_scores, axis=1) for model in models], axis=(0, 1))
-    if spreads.min() < SMALLEST_UNIT:
-        warn(
-            "Every chosen setting has collapsed to w = 0, for one class at least: all rows get "
-            "about the same score. Try lower C_etas or higher Cs, or check that the views say "
-            "something about the labels.",
-            CollapseWarning,
-            stacklevel=3,
-        )
-    elif aims_at_accuracy and (n_rows := len(held_out.codes)):
-        share = np.bincount(held_out.codes, held_out.weights).max() / held_out.weights.sum()
-        standard_error = np.sqrt(share * (1 - share) / n_rows)
-        # With a rare class no lead can reach two standard errors, so halving the errors will do.
-        if accuracy <= share + min(2 * standard_error, (1 - share) / 2):
-            warn(
-                f"On {n_rows:,} held-out rows the model's accuracy is {accuracy:.0%}, which is no "
-                f"better than always predicting the largest class ({share:.0%}), to within two "
-                "standard errors. Check that the rows of the views and of y match, and that no "
-                "column is an identifier; or try another `scaling`, or more labels.",
-                stacklevel=3,
-            )

@@ -1,18 +1,27 @@
 """The fitted search: a weighted average of models, for whichever views a row has."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
-from svm2k._data.training_set import Sample
-from svm2k._estimators.base import set_name, usual_view_sets, view_sets
-from svm2k._search.stacking import HeldOut, best_weights, stacked_weights
-from svm2k._training.calibration import Calibration, calibrate
-from svm2k._training.model import FittedModel, centers_and_units, mean_over_views
+from svm2k._data.tables import Table
+from svm2k._data.training_set import TrainingSet
+from svm2k._search.held_out import HeldOut
+from svm2k._search.stacking import best_weights, stacked_weights
+from svm2k._training.calibration import calibrate
+from svm2k._training.model import FittedModel, TrainingResult
+from svm2k._training.scores import (
+    centers_and_units,
+    mean_over_views,
+    per_class,
+    usual_view_sets,
+    view_set_name,
+    view_sets,
+)
 from svm2k._views.view import features_in_blocks
 
-# Scores that say nothing leave the decision to the classes' shares, and this keeps it finite.
+# Useless scores get a slope of zero. The offsets are divided by the slope, so it needs a floor.
 _LEAST_SLOPE = 0.1
 
 
@@ -24,13 +33,14 @@ class Member:
     centers: np.ndarray
     units: np.ndarray
 
-    def scores(self, k: int, features: Any) -> np.ndarray:
+    def scores(self, k: int, features: Table) -> np.ndarray:
         return (self.model.scores(k, features) - self.centers[k]) / self.units
 
 
-def member(model: FittedModel, sample: Sample, recenter: bool) -> Member:
-    if recenter:
-        return Member(model, *centers_and_units(model.training_scores, sample))
+def make_member(result: TrainingResult, data: TrainingSet, standardize: bool) -> Member:
+    model = result.model
+    if standardize:
+        return Member(model, *centers_and_units(result.scores, data))
     return Member(model, np.zeros_like(model.biases), np.ones(model.biases.shape[1]))
 
 
@@ -44,8 +54,11 @@ class Average:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """All from which an average is chosen. With `pick_one` it is the best candidate alone."""
+class Stacker:
+    """Chooses averages from held-out scores. With `pick_one` it takes the best candidate alone.
+
+    `prior` holds the classes' probabilities before any score is seen.
+    """
 
     held_out: HeldOut
     prior: np.ndarray
@@ -60,7 +73,8 @@ class Evidence:
 
     def average(self, weights: np.ndarray) -> Average:
         """Add the slope under which softmax(slope * average + log prior) fits the best."""
-        held_out = self.held_out.of_views(is_used := weights.sum(axis=0) > 0)
+        is_used = weights.sum(axis=0) > 0
+        held_out = self.held_out.of_views(is_used)
         slope = 2.0 if held_out.scores.shape[-1] == 1 else 1.0
         if len(held_out.codes):
             scores = _weighted(held_out, weights[:, is_used])
@@ -72,9 +86,10 @@ class Evidence:
     def average_of(self, views: np.ndarray) -> Average:
         """Weigh some of the views afresh, to stand without the others."""
         weights = np.zeros(self.held_out.scores.shape[:2])
-        weights[:, views] = (
-            1 / views.sum() if self.pick_one else stacked_weights(self.held_out.of_views(views))
-        )
+        if self.pick_one:
+            weights[:, views] = 1 / views.sum()
+        else:
+            weights[:, views] = stacked_weights(self.held_out.of_views(views))
         return self.average(weights)
 
     def accuracy(self) -> float:
@@ -97,17 +112,19 @@ def _weighted(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
+    """The members, their averages for the usual sets of views, and the means to make any other."""
+
     members: list[Member]
-    evidence: Evidence | None
-    prepared: dict[str, Average] = field(default_factory=dict)
+    prepared: dict[str, Average]
+    stacker: Stacker | None
 
     def average(self, views: np.ndarray) -> Average:
-        if set_name(views) in self.prepared:
-            return self.prepared[set_name(views)]
-        assert self.evidence is not None
-        return self.evidence.average_of(views)
+        name = view_set_name(views)
+        if name in self.prepared or self.stacker is None:
+            return self.prepared[name]
+        return self.stacker.average_of(views)
 
-    def view_scores(self, tables: list[Any], present: np.ndarray) -> np.ndarray:
+    def view_scores(self, tables: list[Table], present: np.ndarray) -> np.ndarray:
         """Of shape (views, rows, problems), such that the mean over a row's views is its score."""
         averages, which = [], np.empty(present.shape[1], dtype=int)
         for i, (views, rows) in enumerate(view_sets(present)):
@@ -129,18 +146,17 @@ class Ensemble:
         mean = mean_over_views(scores, present)
         for views, rows in view_sets(present):
             mean[rows] *= self.average(views).slope
-        return Calibration(1.0, np.zeros(1)).probabilities(mean)
+        return softmax(per_class(mean), axis=1)
 
 
-def assemble(members: list[Member], evidence: Evidence, weights: np.ndarray) -> Ensemble:
+def make_ensemble(members: list[Member], stacker: Stacker, weights: np.ndarray) -> Ensemble:
     """`members` are the candidates to which `weights` gives any weight."""
-    chosen = weights.any(axis=1)
-    held_out = replace(evidence.held_out, scores=evidence.held_out.scores[chosen])
-    evidence = replace(evidence, held_out=held_out)
-    prepared = {
-        set_name(views): evidence.average(weights[chosen])
-        if views.all()
-        else evidence.average_of(views)
-        for views in usual_view_sets(weights.shape[1])
-    }
-    return Ensemble(members, evidence, prepared)
+    chosen, n_views = weights.any(axis=1), weights.shape[1]
+    held_out = replace(stacker.held_out, scores=stacker.held_out.scores[chosen])
+    stacker = replace(stacker, held_out=held_out)
+    prepared = {}
+    for views in usual_view_sets(n_views):
+        average = stacker.average(weights[chosen]) if views.all() else stacker.average_of(views)
+        prepared[view_set_name(views)] = average
+    # With two views the usual sets are all that there are.
+    return Ensemble(members, prepared, stacker if n_views > 2 else None)

@@ -6,76 +6,75 @@ pixels or principal components, whose small columns are noise.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.metrics import euclidean_distances
 
-from svm2k._data.training_set import Sample
+from svm2k._data.tables import Table
+from svm2k._data.training_set import TrainingSet
 from svm2k._utils.checks import view_name
-from svm2k._views.learning import anchor_rows
-from svm2k._views.scaling import fit_scaling
+from svm2k._views.landmarks import sample_landmarks
+from svm2k._views.scaling import SCALINGS, fit_scaling
 
 # Half of scikit-learn's gamma="scale" on a scaled view: narrow kernels are left to diffusion.
 GAMMA = 0.5
 _TEST_ROWS = 500  # of each kind, unlabeled and labeled; the tests cost their square and cube
 _NEIGHBORS = 10
 _TEXT_DENSITY = 0.25  # non-negative tables with fewer nonzero entries may be counts of words
-# A scaling must win the neighbor test by this much. Where it is blind, standardizing is the safest.
-_HANDICAPS = {"standard": 0.0, "range": 0.002, "uniform": 0.006, "log": 0.01, "tf-idf": 0.0}
 _RIDGE = 0.3  # on a kernel of unit variance; it ranks scalings alike over a wide range
 # With few labels the neighbor test is the better judge, so they must overrule it by this many
 # standard errors.
 _OVERRULING_ERRORS = 1.0
 
 
-def choose_scalings(sample: Sample, asked: list[str]) -> list[str]:
+def choose_scalings(data: TrainingSet, asked: list[str]) -> list[str]:
     """Replace each "auto" in `asked` by the name of a scaling."""
     if "auto" not in asked:
         return asked
-    anchors = anchor_rows(sample.present)
-    has_say = np.flatnonzero(sample.label_weights > 0)
-    voters = np.random.RandomState(0).permutation(has_say)[:_TEST_ROWS]
-    labeled = np.flatnonzero(sample.labels.is_labeled)[voters]
-    rows = np.union1d(anchors[:_TEST_ROWS], labeled)
-    is_neighbor_test = np.isin(rows, anchors[:_TEST_ROWS])
-    trials = []
-    for k, (table, has_view) in enumerate(zip(sample.tables, sample.present, strict=True)):
-        learned_from = table[anchors[has_view[anchors]]]
-        names = _plausible(learned_from) if asked[k] == "auto" else [asked[k]]
-        scaled = (
-            fit_scaling(name, learned_from, view_name(k)).transform(table[rows]) for name in names
-        )
-        trials.append(
-            [
-                _Trial(name, euclidean_distances(X, squared=True), has_view[rows], is_neighbor_test)
-                for name, X in zip(names, scaled, strict=True)
-            ]
-        )
+    landmarks = sample_landmarks(data.present)
+    has_say = np.flatnonzero(data.labels.is_labeled & (data.weights > 0))
+    labeled = np.random.RandomState(0).permutation(has_say)[:_TEST_ROWS]
+    rows = np.union1d(landmarks[:_TEST_ROWS], labeled)
+    is_neighbor_test = np.isin(rows, landmarks[:_TEST_ROWS])
+
+    options: list[list[_Distances]] = []
+    for k, (table, has_view) in enumerate(zip(data.tables, data.present, strict=True)):
+        learned_from = table[landmarks[has_view[landmarks]]]
+        options.append([])
+        for name in _plausible(learned_from) if asked[k] == "auto" else [asked[k]]:
+            scaled = fit_scaling(name, learned_from, view_name(k)).transform(table[rows])
+            distances = euclidean_distances(scaled, squared=True)
+            options[k].append(_Distances(name, distances, has_view[rows], is_neighbor_test))
+
     chosen = []
-    for k, proposed in enumerate(_proposals(trials)):
-        has_view = sample.present[k, labeled]
-        places = np.searchsorted(rows, labeled[has_view])
-        codes = sample.labels.codes[voters[has_view]]
-        chosen.append(_unless_overruled(proposed, trials[k], places, codes).name)
+    for k, proposed in enumerate(_proposals(options)):
+        judges = labeled[data.present[k, labeled]]
+        codes = data.labels.code_of_row[judges]
+        chosen.append(_unless_overruled(proposed, options[k], np.searchsorted(rows, judges), codes))
     return chosen
 
 
-def _plausible(table: Any) -> list[str]:
+def _plausible(table: Table) -> list[str]:
+    """The scalings that compete for a view. Those for counts come first, if it holds counts."""
+    general = [name for name, kind in SCALINGS.items() if not kind.for_counts]
+    for_counts = [name for name, kind in SCALINGS.items() if kind.for_counts]
+    return for_counts + general if _looks_like_counts(table) else general
+
+
+def _looks_like_counts(table: Table) -> bool:
     n_filled = table.count_nonzero() if sparse.issparse(table) else np.count_nonzero(table)
     is_mostly_zero = 0 < n_filled < _TEXT_DENSITY * table.shape[0] * table.shape[1]
-    names = ["standard", "range", "uniform", "log"]
     if not (is_mostly_zero and table.min() >= 0):
-        return names
+        return False
     # A column that holds much of the mass is a measurement among indicators, and no count.
     mass = np.asarray(table.sum(axis=0, dtype=float))
-    return ["tf-idf", *names] if mass.max() <= mass.sum() / 4 else names
+    return bool(mass.max() <= mass.sum() / 4)
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
+class _Distances:
     """Squared distances among the test rows in one view, under one scaling."""
 
     name: str
@@ -103,18 +102,20 @@ class _Trial:
         n_rows = max(1, self.has_view[self.is_neighbor_test].sum())
         return np.where(self._apart < np.inf, rankdata(self._apart, axis=1) / n_rows, 0.5)
 
-    def mismatch(self, other: "_Trial") -> float:
+    def mismatch(self, other: "_Distances") -> float:
         """How far, in the other view, this view's neighbors are."""
         ranks = other.ranks[self.neighbors]
-        return (ranks.mean() if ranks.size else 0.5) + _HANDICAPS[self.name]
+        return (ranks.mean() if ranks.size else 0.5) + SCALINGS[self.name].handicap
 
     def held_out_errors(self, labeled: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Each labeled row's squared error under kernel ridge regression on all the others."""
         kernel = np.exp(-GAMMA * self.distances)
         means = kernel.mean(axis=1, where=self.has_view)
         overall = means[self.has_view].mean()
-        centred = kernel[np.ix_(labeled, labeled)] - means[labeled] - means[labeled, None] + overall
-        inverse = np.linalg.inv(centred / max(1 - overall, 1e-6) + _RIDGE * np.eye(len(labeled)))
+        centered = (
+            kernel[np.ix_(labeled, labeled)] - means[labeled] - means[labeled, None] + overall
+        )
+        inverse = np.linalg.inv(centered / max(1 - overall, 1e-6) + _RIDGE * np.eye(len(labeled)))
         targets = np.eye(codes.max() + 1)[codes]
         targets -= targets.mean(axis=0)
         predicted = targets - inverse @ targets / inverse.diagonal()[:, None]
@@ -123,27 +124,32 @@ class _Trial:
         return np.square(targets - stretch * predicted).sum(axis=1)
 
 
-def _proposals(trials: list[list[_Trial]]) -> list[_Trial]:
+def _proposals(options: list[list[_Distances]]) -> list[_Distances]:
     """Under a good scaling, rows that are neighbors in one view are close in the others too."""
     # Counts cannot take this test: two long documents are neighbors in all views, for length alone.
-    entrants = [view[:1] if view[0].name == "tf-idf" else view for view in trials]
+    options = [own[:1] if SCALINGS[own[0].name].for_counts else own for own in options]
+    proposals = []
+    for k, own in enumerate(options):
+        losses = np.zeros(len(own))
+        if len(own) > 1:
+            for others in options[:k] + options[k + 1 :]:
+                losses += [_least_mismatch(option, others) for option in own]
+        proposals.append(own[losses.argmin()])
+    return proposals
 
-    def loss(trial: _Trial, k: int) -> float:
-        others = entrants[:k] + entrants[k + 1 :]
-        return sum(min(trial.mismatch(t) + t.mismatch(trial) for t in view) for view in others)
 
-    return [
-        view[np.argmin([loss(trial, k) for trial in view])] if len(view) > 1 else view[0]
-        for k, view in enumerate(entrants)
-    ]
+def _least_mismatch(option: _Distances, others: list[_Distances]) -> float:
+    """Against another view, under whichever of its scalings fits this one the best."""
+    return min(option.mismatch(other) + other.mismatch(option) for other in others)
 
 
 def _unless_overruled(
-    proposed: _Trial, trials: list[_Trial], labeled: np.ndarray, codes: np.ndarray
-) -> _Trial:
-    if len(trials) == 1 or np.sum(np.bincount(codes) > 1) < 2:
-        return proposed
-    errors = np.array([trial.held_out_errors(labeled, codes) for trial in trials])
-    excess = errors - errors[trials.index(proposed)]
+    proposed: _Distances, options: list[_Distances], labeled: np.ndarray, codes: np.ndarray
+) -> str:
+    """The name of the proposed scaling, or of one that predicts the labels clearly better."""
+    if len(options) == 1 or np.sum(np.bincount(codes) > 1) < 2:
+        return proposed.name
+    errors = np.array([option.held_out_errors(labeled, codes) for option in options])
+    excess = errors - errors[options.index(proposed)]
     at_worst = excess.mean(axis=1) + _OVERRULING_ERRORS * excess.std(axis=1) / np.sqrt(len(codes))
-    return trials[at_worst.argmin()] if at_worst.min() < -1e-9 else proposed
+    return options[at_worst.argmin()].name if at_worst.min() < -1e-9 else proposed.name

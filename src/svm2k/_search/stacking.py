@@ -4,13 +4,10 @@ With a few dozen labels the best candidate by cross-validation is partly the luc
 average of several is steadier, and can also trust one view more than another.
 """
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 from scipy.optimize import nnls
 
-from svm2k._training.calibration import per_class
-from svm2k._training.model import mean_over_views
+from svm2k._search.held_out import HeldOut
 
 MOST_MODELS = 8  # each costs a final fit, and further ones carry next to no weight
 # Both penalties count as this many labels' worth of evidence. The ridge spreads the weight over
@@ -19,52 +16,6 @@ _RIDGE, _EVENNESS = 10.0, 30.0
 # A view is useless if its held-out scores follow the labels by fewer standard errors than this,
 # and by less than that share of the best view's.
 _USELESS_ERRORS, _USELESS_SHARE = 2.5, 0.5
-
-
-@dataclass(frozen=True, eq=False)
-class HeldOut:
-    """Scores of shape (candidates, views, rows, problems), NaN where a row lacks the view.
-
-    Each row has a class, a weight and a fold.
-    """
-
-    scores: np.ndarray
-    codes: np.ndarray
-    weights: np.ndarray
-    folds: np.ndarray
-
-    @property
-    def present(self) -> np.ndarray:
-        return ~np.isnan(self.scores[0, :, :, 0])
-
-    @property
-    def signs(self) -> np.ndarray:
-        """Of shape (rows, problems)."""
-        n_problems = self.scores.shape[-1]
-        return 2 * np.eye(max(2, n_problems))[self.codes][:, -n_problems:] - 1
-
-    def of_rows(self, rows: np.ndarray) -> "HeldOut":
-        return HeldOut(
-            self.scores[:, :, rows], self.codes[rows], self.weights[rows], self.folds[rows]
-        )
-
-    def of_views(self, views: np.ndarray) -> "HeldOut":
-        """Some of the views, on the rows that have any of them."""
-        return replace(self, scores=self.scores[:, views]).of_rows(self.present[views].any(axis=0))
-
-    def accuracy(self, scores: np.ndarray) -> float:
-        return self._mean(per_class(scores).argmax(axis=1) == self.codes)
-
-    def accuracies(self) -> list[float]:
-        return [self.accuracy(mean_over_views(scores, self.present)) for scores in self.scores]
-
-    def losses(self) -> list[float]:
-        """Each candidate's mean squared hinge loss, which separates those that accuracy ties."""
-        margins = (self.signs * mean_over_views(scores, self.present) for scores in self.scores)
-        return [self._mean(np.square(np.maximum(1 - m, 0)).mean(axis=1)) for m in margins]
-
-    def _mean(self, values: np.ndarray) -> float:
-        return float(np.average(values, weights=self.weights)) if len(values) else np.nan
 
 
 def best_weights(held_out: HeldOut) -> np.ndarray:
@@ -78,7 +29,9 @@ def stacked_weights(held_out: HeldOut) -> np.ndarray:
     """Non-negative least squares from the scores to the labels, written as -1 and +1."""
     n_candidates, _, _, n_problems = held_out.scores.shape
     scores, signs = np.nan_to_num(held_out.scores), held_out.signs
-    if n_problems > 1:  # only differences between classes count; half gives two classes' scale
+    if n_problems > 1:
+        # Only the differences between classes count. Halving the squares puts the loss on the scale
+        # that it has with two classes.
         scores, signs = (scores - scores.mean(axis=-1, keepdims=True)) / 2**0.5, signs / 2**0.5
     is_useful = _are_useful(scores, signs, held_out.weights)
     n_views, roots = is_useful.sum(), np.sqrt(held_out.weights)[:, None]
@@ -107,8 +60,6 @@ def _are_useful(scores: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> n
     sizes = np.linalg.norm(agreements, axis=1)
     z = agreements.sum(axis=1) / np.maximum(sizes, 1e-300)
     is_untested = sizes == 0
-    return (
-        is_untested
-        | (z >= min(_USELESS_ERRORS, _USELESS_SHARE * z.max()))
-        | (z.max() < _USELESS_ERRORS)
-    )
+    if z.max() < _USELESS_ERRORS:  # No view is clearly useful, so none is clearly worse.
+        return np.ones(len(z), dtype=bool)
+    return is_untested | (z >= min(_USELESS_ERRORS, _USELESS_SHARE * z.max()))

@@ -1,147 +1,185 @@
-"""From the state of an estimator in format 1 to its state today."""
+"""The migration from format 1, which release 2b298b1 wrote, to format 2. It had two views only."""
 
-from dataclasses import replace
-from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from svm2k._data import layout
-from svm2k._estimators.base import set_name
-from svm2k._estimators.probabilities import Calibrations
-from svm2k._estimators.svm2k import SVM2K
-from svm2k._estimators.svm2k_cv import SVM2KCV
-from svm2k._search import ensemble
-from svm2k._training.model import FittedModel
+from svm2k._storage.records import State
 from svm2k._utils.checks import per_view, view_name
-from svm2k._views.components import Components
 from svm2k._views.diffusion import damped_coordinates
-from svm2k._views.kernel_functions import Kernel
-from svm2k._views.learning import diffusion_views, linear_kernel
-from svm2k._views.view import Expansion, View
 
-# The old classes only hold their attributes until `upgrade` has read them.
-Layout = ViewSpace = DiffusionMap = Average = Model = Setting = SimpleNamespace
-GivenFeatures = LearnedFeatures = SimpleNamespace
 _SEARCH_GAMMA = 0.5
 
 
-class Space(NamedTuple):
-    family: str
-    ranks: tuple[Any, Any]
-
-
-def upgrade(state: dict[str, Any]) -> dict[str, Any]:
-    if "Cs" in state:
-        state |= {"preprocess": None, "scaling": "auto"}
-        upgrade_fit = _upgrade_search
-    elif "C_eta" in state:
-        state |= {"preprocess": None, "scaling": None}
-        upgrade_fit = _upgrade_svm2k
-    else:
-        return _upgrade_map(state) if "eigenvalues_" in state else state
-    if "_layout" in state:
-        state |= {"_layout": _layout(state["_layout"]), "preprocess_": [None, None]}
-        upgrade_fit(state)
+def upgrade(state: State) -> State:
+    state = dict(state)
+    if "eigenvalues_" in state:
+        _upgrade_map(state)
+    elif "Cs" in state or "C_eta" in state:
+        is_search = "Cs" in state
+        state |= {"preprocess": None, "scaling": "auto" if is_search else None}
+        if "_layout" in state:
+            params = {name: value for name, value in state.items() if name.strip("_") == name}
+            state["fitted_params_"], state["preprocess_"] = params, [None, None]
+            state["_layout"] = _layout(state["_layout"])
+            if is_search:
+                _upgrade_search(state)
+            else:
+                _upgrade_svm2k(state)
     return state
 
 
-def _upgrade_map(state: dict[str, Any]) -> dict[str, Any]:
+def _upgrade_map(state: State) -> None:
     landmarks = state.pop("_landmarks")
-    arrays = state.pop("_projection"), state.pop("_offset"), state["eigenvalues_"]
-    kernel = _kernel(state.pop("_function"), landmarks)
-    return state | {"_components": Components(kernel, landmarks, *arrays)}
+    state["_components"] = {
+        "kernel": _kernel(state.pop("_function"), landmarks),
+        "landmarks": landmarks,
+        "projection": state.pop("_projection"),
+        "offset": state.pop("_offset"),
+        "variances": state["eigenvalues_"],
+    }
 
 
-def _upgrade_svm2k(state: dict[str, Any]) -> None:
-    views, expansions = map(list, zip(*map(_view, range(2), state.pop("_spaces")), strict=True))
-    biases = np.reshape(state["intercept_"], (-1, 2)).T
-    solutions = state.pop("_solutions")
-    signs = np.array([_signs(solution.certificate, state["labeled_"]) for solution in solutions])
-    state["model_"] = FittedModel(views, expansions, biases, solutions, signs)
-    shared = per_view("C", state["C"])
-    C = tuple(shared[k] if own is None else own for k, own in enumerate((state["C1"], state["C2"])))
-    params = {name: state[name] for name in SVM2K().get_params()}
-    state["fitted_params_"] = params | {"C": C, "C1": None, "C2": None}
+def _upgrade_svm2k(state: State) -> None:
+    spaces, solutions = state.pop("_spaces"), state.pop("_solutions")
+    state["model_"] = {
+        "views": [_given_view(k, space) for k, space in enumerate(spaces)],
+        "expansions": list(map(_expansion, spaces)),
+        "biases": np.reshape(state["intercept_"], (-1, 2)).T,
+        "solutions": solutions,
+        "signs": np.array([_signs(one["certificate"], state["labeled_"]) for one in solutions]),
+    }
+    pairs = zip((state["C1"], state["C2"]), per_view("C", state["C"]), strict=True)
+    C = tuple(shared if own is None else own for own, shared in pairs)
+    state["fitted_params_"] |= {"C": C, "C1": None, "C2": None}
     state["C_eta_"] = state["C_eta"]
     if (old := state["_calibrations"]) is not None:
-        prepared = {set_name(views): calibration for views, calibration in old.items()}
-        state["_calibrations"] = Calibrations(np.empty(0), np.empty(0), np.empty(0), prepared)
+        prepared = {_set_name(views): calibration for views, calibration in old.items()}
+        state["_calibrations"] = dict.fromkeys(["scores", "codes", "weights"], np.empty(0))
+        state["_calibrations"]["prepared"] = prepared
 
 
-def _signs(certificate: Any, is_labeled: np.ndarray) -> np.ndarray:
+def _signs(certificate: State, is_labeled: np.ndarray) -> np.ndarray:
     """The labels were not stored, but only one sign explains each row's slacks."""
-    scores = certificate.scores[:, is_labeled]
+    scores = certificate["scores"][:, is_labeled]
     negative, positive = (
-        np.abs(np.maximum(1 - sign * scores, 0) - certificate.xi).sum(axis=0) for sign in (-1, 1)
+        np.abs(np.maximum(1 - sign * scores, 0) - certificate["xi"]).sum(axis=0) for sign in (-1, 1)
     )
     return np.where(positive < negative, 1.0, -1.0)
 
 
-def _upgrade_search(state: dict[str, Any]) -> None:
-    state["fitted_params_"] = {name: state[name] for name in SVM2KCV().get_params()}
+def _upgrade_search(state: State) -> None:
     features, models = state.pop("_features"), state.pop("_models")
-    spaces = list(dict.fromkeys(model.setting.space for model in models))
+    spaces = list(dict.fromkeys(model["setting"]["space"] for model in models))
     mapped = [_mapped_views(features, k, spaces) for k in range(2)]
     members = []
     for old in models:
-        exact, expansions = zip(*map(_view, range(2), old.spaces), strict=True)
-        views = [mapped[k].get(old.setting.space, exact[k]) for k in range(2)]
-        model = FittedModel(views, list(expansions), old.biases, [], np.empty(0))
-        members.append(ensemble.Member(model, old.centers, old.units))
-    prepared = {
-        set_name([0 in views, 1 in views]): ensemble.Average(
-            # Two classes used to have the logits -s and s, which are twice today's.
-            old.weights,
-            old.offsets,
-            old.slope * (2 if len(old.offsets) == 1 else 1),
-        )
-        for views, old in state.pop("_averages").items()
+        views = [
+            mapped[k].get(old["setting"]["space"]) or _given_view(k, space)
+            for k, space in enumerate(old["spaces"])
+        ]
+        expansions = list(map(_expansion, old["spaces"]))
+        model = {"views": views, "expansions": expansions, "biases": old["biases"]}
+        members.append({"model": model, "centers": old["centers"], "units": old["units"]})
+    prepared = {}
+    for views, old in state.pop("_averages").items():
+        # Two classes had the logits -s and s, which are twice those of format 2.
+        slope = 2 * old["slope"] if len(old["offsets"]) == 1 else old["slope"]
+        average = {"weights": old["weights"], "offsets": old["offsets"], "slope": slope}
+        prepared[_set_name(views)] = average
+    state["_ensemble"] = {"members": members, "evidence": None, "prepared": prepared}
+    results = state["cv_results_"]
+    heaviest = np.argmax(np.add(results["weight_1"], results["weight_2"]))
+    state["best_score_"] = results["accuracy"][heaviest]
+
+
+def _set_name(views: tuple[int, ...]) -> str:
+    return f"{0 in views:d}{1 in views:d}"
+
+
+def _layout(old: State) -> State:
+    return {
+        "columns": old["columns"],
+        "widths": list(old["widths"]),
+        "names": list(old["column_names"]),
+        "transformers": [None, None],
+        "kernel_columns": [
+            np.ones(width, dtype=bool) if is_precomputed else None
+            for width, is_precomputed in zip(old["widths"], old["precomputed"], strict=True)
+        ],
+        "table_width": old["table_width"],
+        "table_names": old["table_names"],
     }
-    state["_ensemble"] = ensemble.Ensemble(members, None, prepared)
-    best = np.argmax(np.add(state["cv_results_"]["weight_1"], state["cv_results_"]["weight_2"]))
-    state["best_score_"] = state["cv_results_"]["accuracy"][best]
 
 
-def _layout(old: Any) -> layout.Layout:
-    kernel_columns = [
-        np.ones(width, dtype=bool) if is_precomputed else None
-        for width, is_precomputed in zip(old.widths, old.precomputed, strict=True)
-    ]
-    per_view = list(old.widths), list(old.column_names), [None, None], kernel_columns
-    return layout.Layout(old.columns, *per_view, old.table_width, old.table_names)
-
-
-def _kernel(old: Kernel, rows: Any) -> Kernel:
+def _kernel(old: State, rows: Any) -> State:
     """The old center was the mean row, which would make sparse rows dense."""
-    return replace(old, centre=None) if sparse.issparse(rows) else old
+    return old | {"centre": None} if sparse.issparse(rows) else old
 
 
-def _view(k: int, space: Any) -> tuple[View, Expansion]:
-    if space.map is not None:
-        columns = 0, len(space.map.eigenvalues_)
-        view = View(linear_kernel(k), None, space.map._components, columns, space.normalize)
-        return view, Expansion(space.weights)
-    support = space.support if space.centres is None else space.centres
-    return View(_kernel(space.kernel, support)), Expansion(space.weights, support)
+def _new_kernel(kind: str, gamma: float, k: int) -> State:
+    fixed = {"degree": 1, "coef0": 0.0, "centre": None}
+    return {"kind": kind, "gamma": gamma, "view": view_name(k), **fixed}
 
 
-def _mapped_views(features: Any, k: int, spaces: list[Space]) -> dict[Space, View]:
-    """View k in each space in which it has a rank."""
+def _view(kernel: State, **parts: Any) -> State:
+    plain = {"kernel": kernel, "scaling": None, "map": None, "columns": (0, 0), "normalize": False}
+    return plain | parts
+
+
+def _support(space: State) -> Any:
+    return space["support"] if space["centres"] is None else space["centres"]
+
+
+def _expansion(space: State) -> State:
+    support = _support(space) if space["map"] is None else None
+    return {"weights": space["weights"], "support": support}
+
+
+def _given_view(k: int, space: State) -> State:
+    """A view under the user's own kernel."""
+    if space["map"] is None:
+        return _view(_kernel(space["kernel"], _support(space)))
+    components = _components(space["map"])
+    columns = 0, len(components["variances"])
+    linear = _new_kernel("linear", 1.0, k)
+    return _view(linear, map=components, columns=columns, normalize=space["normalize"])
+
+
+def _components(low_rank_map: Any) -> State:
+    """A LowRankMap inside a model has already migrated itself, so read it back as format 2."""
+    components = vars(low_rank_map._components)
+    kernel = dict(vars(components["kernel"]))
+    kernel["centre"] = kernel.pop("center")
+    return components | {"kernel": kernel}
+
+
+def _mapped_views(features: State, k: int, spaces: list[Any]) -> dict[Any, State]:
+    """View k in each of the search's feature spaces in which it has a rank."""
     ranked = [space for space in spaces if space.ranks[k] is not None]
     if not ranked:
         return {}
-    components, scaling, views = features._components[k]._components, None, {}
-    if hasattr(features, "scalings"):
-        scaling, anchors, walk = features.scalings[k], features._anchors[k], features._diffusion
-        kernel = Kernel("rbf", _SEARCH_GAMMA, 1, 0.0, None, view_name(k))
-        components = replace(components, kernel=kernel, landmarks=anchors)
-        parts = [damped_coordinates(walk._modes, walk._rates, space.ranks[k]) for space in ranked]
-        walks = diffusion_views(k, scaling, anchors, parts, walk._n_neighbors)
-        views = dict(zip(ranked, walks, strict=True))
+    linear, components = _new_kernel("linear", 1.0, k), _components(features["_components"][k])
+    scaling, views = None, {}
+    if "scalings" in features:  # The search chose the kernels itself.
+        scaling, anchors = features["scalings"][k], features["_anchors"][k]
+        components |= {"kernel": _new_kernel("rbf", _SEARCH_GAMMA, k), "landmarks": anchors}
+        walk = features["_diffusion"]
     for space in ranked:
-        if space.family != "diffusion":
-            columns = 0, min(space.ranks[k], len(components.variances))
-            views[space] = View(linear_kernel(k), scaling, components, columns, normalize=True)
+        rank = space.ranks[k]
+        if space.family == "diffusion":
+            coordinates = damped_coordinates(walk["_modes"], walk["_rates"], rank)
+            map_ = {
+                "anchors": anchors,
+                "coordinates": coordinates,
+                "n_neighbors": walk["_n_neighbors"],
+            }
+            columns = 0, coordinates.shape[1]
+            views[space] = _view(linear, scaling=scaling, map=map_, columns=columns)
+        else:
+            columns = 0, min(rank, len(components["variances"]))
+            views[space] = _view(
+                linear, scaling=scaling, map=components, columns=columns, normalize=True
+            )
     return views

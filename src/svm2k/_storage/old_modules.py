@@ -1,78 +1,76 @@
-"""All that exists only so that pickles of format 1 still open.
+"""The module paths that pickles of formats 1 and 2 name, which no longer exist.
 
-They name private modules. `register_old_modules` keeps those module names importable,
-and `models.upgrade` turns the objects that they yield into today's.
+Those formats pickled the package's internal classes. While such a pickle loads, each of them
+becomes an `OldObject`, which only holds its attributes until the migrations read them.
 """
 
 import sys
 from functools import partial
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-_STORED = "_storage.format_1"
-# The old module, and where each name that was taken from it is found.
+# Each old module, with the internal classes that it held.
 _OLD_MODULES = {
-    "views": {"Layout": _STORED},
-    "_view_space": {"ViewSpace": _STORED},
-    "_kernel_functions": {"Kernel": "_views.kernel_functions"},
-    "_grams": dict.fromkeys(["DenseGram", "FactorGram", "LazyGram"], "_views.grams"),
-    "selection.scaling": {"Scaling": "_views.scaling"},
-    "selection.diffusion": {"DiffusionMap": _STORED},
-    "selection.averaging": {"Average": _STORED},
-    "selection.runs": dict.fromkeys(["Model", "Setting"], _STORED),
-    "selection.features": dict.fromkeys(["GivenFeatures", "LearnedFeatures", "Space"], _STORED),
+    "estimator": [],
+    "selection": [],
+    "selection.search": [],
+    "selection.splitter": [],
+    "images.transformer": [],
+    "_calibration": ["Calibration"],
+    # Format 1 only.
+    "views": ["Layout"],
+    "_view_space": ["ViewSpace"],
+    "_kernel_functions": ["Kernel"],
+    "_grams": ["DenseGram", "FactorGram", "LazyGram"],
+    "selection.scaling": ["Scaling"],
+    "selection.diffusion": ["DiffusionMap"],
+    "selection.averaging": ["Average"],
+    "selection.runs": ["Model", "Setting"],
+    "selection.features": ["GivenFeatures", "LearnedFeatures", "Space"],
+    # Format 2 only.
+    "_input": [],
+    "_input.layout": ["Layout"],
+    "_model": ["FittedModel"],
+    "_probabilities": ["Calibrations"],
+    "_view": [],
+    "_view.components": ["Components"],
+    "_view.diffusion": ["DiffusionMap"],
+    "_view.kernel_functions": ["Kernel"],
+    "_view.scaling": ["Scaling"],
+    "_view.view": ["Expansion", "View"],
+    "selection.ensemble": ["Average", "Ensemble", "Evidence", "Member"],
+    "selection.stacking": ["HeldOut"],
 }
-_MOVED = {
-    "_input.sample": "_data.training_set",
-    "_input.settings": "_utils.checks",
-    "_model": "_training.model",
-    "_calibration": "_training.calibration",
-    "estimator": "_estimators.svm2k",
-    "selection.search": "_estimators.svm2k_cv",
-    "selection.splitter": "_estimators.labeled_kfold",
-    "_probabilities": "_estimators.probabilities",
-    "selection.label_free": "bounds._label_free",
-    "selection.grid": "_search.candidates",
-    "_input.cells": "_data.cells",
-    "_input.tables": "_data.tables",
-    "_input.markers": "_data.markers",
-    "_input.columns": "_data.columns",
-    "_input.layout": "_data.layout",
-    "_input.labels": "_data.labels",
-    "_view.diffusion": "_views.diffusion",
-    "_view.grams": "_views.grams",
-    "_view.kernel_functions": "_views.kernel_functions",
-    "_view.components": "_views.components",
-    "_view.learning": "_views.learning",
-    "_view.canonical": "_views.canonical",
-    "_view.scaling": "_views.scaling",
-    "_view.view": "_views.view",
-    "_view.validation": "_views.validation",
-    "selection.jobs": "_search.jobs",
-    "selection.ensemble": "_search.ensemble",
-    "selection.scalings": "_search.scalings",
-    "selection.stacking": "_search.stacking",
-    "images.transformer": "images._transformer",
+# The public classes that those modules held, and where they are now.
+_PUBLIC_HOMES = {
+    "SVM2K": "svm2k",
+    "SVM2KCV": "svm2k",
+    "LabeledKFold": "svm2k",
+    "PictureViews": "svm2k.images",
 }
+
+
+class OldObject:
+    """The attributes of an instance of a class that no longer exists."""
+
+
+class _OldSpace(NamedTuple):
+    """The one old class that was a tuple, and so cannot be an `OldObject`."""
+
+    family: str
+    ranks: tuple[Any, Any]
 
 
 def register_old_modules() -> None:
-    for name, homes in _OLD_MODULES.items():
+    for name, classes in _OLD_MODULES.items():
         module = sys.modules[f"svm2k.{name}"] = ModuleType(f"svm2k.{name}")
-        vars(module)["__getattr__"] = partial(_find, homes)
-    for name in ("_input", "_view", "selection", *_MOVED):
-        module = sys.modules[f"svm2k.{name}"] = ModuleType(f"svm2k.{name}")
-        vars(module)["__getattr__"] = partial(_find_moved, name)
+        vars(module)["__getattr__"] = partial(_find_class, classes)
 
 
-def _find_moved(module: str, name: str) -> Any:
-    if name.startswith("__") or module not in _MOVED:
-        raise AttributeError(name)
-    return getattr(import_module(f"svm2k.{_MOVED[module]}"), name)
-
-
-def _find(homes: dict[str, str], name: str) -> Any:
-    if name not in homes:
-        raise AttributeError(name)
-    return getattr(import_module(f"svm2k.{homes[name]}"), name)
+def _find_class(internal_classes: list[str], name: str) -> type:
+    if name in _PUBLIC_HOMES:
+        return getattr(import_module(_PUBLIC_HOMES[name]), name)
+    if name in internal_classes:
+        return _OldSpace if name == "Space" else OldObject
+    raise AttributeError(name)

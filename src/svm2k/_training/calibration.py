@@ -6,6 +6,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
+from svm2k._training.scores import per_class
+
 _SLOPE_RIDGE = 0.01  # just enough to keep the slope finite when no held-out row is wrong
 
 
@@ -20,11 +22,6 @@ class Calibration:
         return softmax(self.slope * per_class(scores) + self.offsets, axis=1)
 
 
-def per_class(scores: np.ndarray) -> np.ndarray:
-    """A last axis with one entry for each class, also when one score decides between two."""
-    return np.concatenate([-scores, scores], axis=-1) / 2 if scores.shape[-1] == 1 else scores
-
-
 def calibrate(
     scores: np.ndarray, codes: np.ndarray, weights: np.ndarray, prior: np.ndarray | None = None
 ) -> Calibration:
@@ -33,8 +30,9 @@ def calibrate(
     With a `prior`, its logarithms are the offsets, and only the slope is fitted. The targets then
     stay hard: softening lowers the slope, and the prior would overrule the scores of a rare class.
     """
-    # The logits of two classes are half of the score each, so their slope is twice as large.
-    ridge = 0.0 if prior is None else _SLOPE_RIDGE / (4 if scores.shape[1] == 1 else 1)
+    ridge = 0.0 if prior is None else _SLOPE_RIDGE
+    if scores.shape[1] == 1:
+        ridge /= 4  # The logits of two classes are half of the score each, which doubles the slope.
     scores = per_class(scores)
     n_rows, n_classes = scores.shape
     softening = 1 / (np.bincount(codes)[codes] + 2) if prior is None else np.zeros(n_rows)

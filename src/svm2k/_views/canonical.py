@@ -1,7 +1,6 @@
 """What the views share: canonical correlation analysis, for any number of views."""
 
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
@@ -21,7 +20,8 @@ def canonical_variates(
     """
     parts = list(map(_whitened, features, present, present & seen))
     widths = [part.shape[1] for part in parts]
-    if (n_directions := sorted([0, *widths])[-2]) == 0:
+    n_directions = sorted([0, *widths])[-2]  # A direction needs two views that have it.
+    if n_directions == 0:
         return np.zeros((len(parts), len(seen), 1)), np.zeros(1)
     joined = np.hstack([part[seen] for part in parts])
     values, vectors = eigh(joined.T @ joined, driver="evd")
@@ -37,13 +37,15 @@ def held_out_correlations(features: list[np.ndarray], present: np.ndarray) -> np
     found = []
     for pair in map(list, combinations(range(len(features)), 2)):
         if (rows := present[pair].all(axis=0) & ~seen).sum() > 2:
-            centred = variates[pair][:, rows] - variates[pair][:, rows].mean(axis=1, keepdims=True)
-            sizes = np.linalg.norm(centred, axis=1).prod(axis=0)
-            found.append(centred.prod(axis=0).sum(axis=0) / np.maximum(sizes, 1e-300))
+            centered = variates[pair][:, rows] - variates[pair][:, rows].mean(axis=1, keepdims=True)
+            sizes = np.linalg.norm(centered, axis=1).prod(axis=0)
+            found.append(centered.prod(axis=0).sum(axis=0) / np.maximum(sizes, 1e-300))
     return np.mean(found, axis=0) if found else np.full(1, np.nan)
 
 
-def shared_coordinates(features: list[Any], present: np.ndarray, seen: np.ndarray) -> np.ndarray:
+def shared_coordinates(
+    features: list[np.ndarray], present: np.ndarray, seen: np.ndarray
+) -> np.ndarray:
     """The sums of the canonical variates, weighted by how well the views agree on each."""
     variates, correlations = canonical_variates(features, present, seen)
     return variates.sum(axis=0) * correlations**_SHARPNESS
@@ -53,8 +55,8 @@ def _whitened(features: np.ndarray, has_view: np.ndarray, seen: np.ndarray) -> n
     """Every row's leading principal components, orthonormal on the rows seen."""
     if not (features.size and seen.any()):
         return features[:, :0]
-    centred = (features - features[seen].mean(axis=0)) * has_view[:, None]
-    variances, directions = eigh(centred[seen].T @ centred[seen], driver="evd")
+    centered = (features - features[seen].mean(axis=0)) * has_view[:, None]
+    variances, directions = eigh(centered[seen].T @ centered[seen], driver="evd")
     count = int(np.clip(seen.sum() // _ROWS_PER_COMPONENT, 1, MOST_COMPONENTS))
     kept = np.flatnonzero(variances > 1e-10 * np.square(features[seen]).sum())[-count:]
-    return centred @ (directions[:, kept] / np.sqrt(variances[kept]))
+    return centered @ (directions[:, kept] / np.sqrt(variances[kept]))

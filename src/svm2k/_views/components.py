@@ -2,16 +2,17 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import ArpackError, eigsh
 from sklearn.utils.extmath import row_norms
 
+from svm2k._data.tables import Table
 from svm2k._utils.memory import require_memory, row_blocks
 from svm2k._views.grams import dense_block, kernel_product, table_product
-from svm2k._views.kernel_functions import Kernel, moments
+from svm2k._views.kernel_functions import Kernel
+from svm2k._views.statistics import column_moments
 from svm2k._views.validation import checked_gram
 
 # An eigendecomposition of this size takes a few seconds at worst. Beyond it, landmarks stand in.
@@ -25,12 +26,12 @@ class Components:
     """The map x -> k(x, landmarks) projection - offset; with no landmarks, x replaces k."""
 
     kernel: Kernel
-    landmarks: Any
+    landmarks: Table
     projection: np.ndarray
     offset: np.ndarray
     variances: np.ndarray
 
-    def transform(self, table: Any) -> np.ndarray:
+    def transform(self, table: Table) -> np.ndarray:
         if self.landmarks is None:
             mapped = table_product(table, self.projection)
         else:
@@ -40,7 +41,7 @@ class Components:
 
 
 def principal_components(
-    kernel: Kernel, table: Any, rank: int, rows: np.ndarray | None = None
+    kernel: Kernel, table: Table, rank: int, rows: np.ndarray | None = None
 ) -> Components:
     """Learn up to `rank` components. A precomputed kernel is learned from its `rows` only."""
     n_rows, n_columns = table.shape
@@ -71,23 +72,25 @@ def unit_rows(mapped: np.ndarray, variances: np.ndarray) -> np.ndarray:
 
 def _from_gram(gram: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     means = gram.mean(axis=0)
-    centred = gram - means
-    centred -= (means - means.mean())[:, None]
-    values, vectors = _leading_eigenpairs(centred, rank, floor=1e-14 * np.trace(gram))
+    centered = gram - means
+    centered -= (means - means.mean())[:, None]
+    values, vectors = _leading_eigenpairs(centered, rank, floor=1e-14 * np.trace(gram))
     coefficients = (vectors - vectors.mean(axis=0)) / np.sqrt(np.where(values > 0, values, 1))
     return coefficients, means @ coefficients, values / len(gram)
 
 
-def _from_covariance(table: Any, rank: int, view: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    mean, scatter = moments(table, view)[0], np.zeros((table.shape[1],) * 2)
+def _from_covariance(
+    table: Table, rank: int, view: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    mean, scatter = column_moments(table, view)[0], np.zeros((table.shape[1],) * 2)
     for rows in row_blocks(*table.shape):
-        centred = dense_block(table[rows]) - mean
-        scatter += centred.T @ centred
+        centered = dense_block(table[rows]) - mean
+        scatter += centered.T @ centered
     values, projection = _leading_eigenpairs(scatter, rank, 1e-28 * table.shape[0] * (mean @ mean))
     return projection, mean @ projection, values / table.shape[0]
 
 
-def _spread_rows(table: Any, size: int) -> np.ndarray:
+def _spread_rows(table: Table, size: int) -> np.ndarray:
     """Rows at even quantiles of a fixed random direction, whatever order the rows come in."""
     n_rows = table.shape[0]
     if size == n_rows:

@@ -1,20 +1,21 @@
 """Features for classes that lie along curved sheets, which a few labels cannot trace.
 
-A sample of the training rows serves as anchors. A random walk between anchors that are near in all
-views at once mixes quickly within a cluster and slowly between clusters, so its slowest modes
+A sample of the training rows serves as landmarks. A random walk between landmarks that are near in
+all views at once mixes quickly within a cluster and slowly between clusters, so its slowest modes
 are coordinates in which each cluster is compact. A view then describes a row by the mean
-coordinates of its nearest anchors *in that view alone*. Each view keeps a feature map of its own,
+coordinates of its nearest landmarks *in that view alone*. Each view keeps a feature map of its own,
 as SVM_2K requires, and a view that is unsure of a row gives it a short vector.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
+
+from svm2k._data.tables import Table
 
 # Enough to keep a class connected, and few enough not to bridge two. Small samples get a tenth.
 _NEIGHBORS = 15
@@ -24,23 +25,23 @@ _DECAY = 4.0
 
 @dataclass(frozen=True, eq=False)
 class DiffusionMap:
-    """One view's anchors, and their coordinates."""
+    """One view's landmarks, and their coordinates."""
 
-    anchors: Any
+    landmarks: Table
     coordinates: np.ndarray
     n_neighbors: int
 
-    def transform(self, table: Any) -> np.ndarray:
-        distances = euclidean_distances(table, self.anchors, squared=True)
+    def transform(self, table: Table) -> np.ndarray:
+        distances = euclidean_distances(table, self.landmarks, squared=True)
         return _neighbor_weights(distances, self.n_neighbors) @ self.coordinates
 
 
 class RandomWalk:
-    """The walk among anchors. `anchors[k]` holds view k of those that `present[k]` marks."""
+    """The walk among landmarks. `landmarks[k]` holds view k of those that `present[k]` marks."""
 
-    def __init__(self, anchors: list[Any], present: np.ndarray) -> None:
+    def __init__(self, landmarks: list[Table], present: np.ndarray) -> None:
         self.n_neighbors = min(_NEIGHBORS, max(1, present.shape[1] // 10))
-        step = _neighbor_weights(_joint_distances(anchors, present), self.n_neighbors)
+        step = _neighbor_weights(_joint_distances(landmarks, present), self.n_neighbors)
         # With these column weights, half @ half.T is the symmetric matrix of a two-step walk.
         self._half = sparse.csr_array(
             step.multiply(1 / np.sqrt(np.maximum(step.sum(axis=0), 1e-12)))
@@ -67,10 +68,10 @@ def damped_coordinates(modes: np.ndarray, rates: np.ndarray, rank: int) -> np.nd
     return normalize((left * lengths)[:, :rank])
 
 
-def _joint_distances(anchors: list[Any], present: np.ndarray) -> np.ndarray:
-    """The mean squared distance over the views that two anchors share; far if they share none."""
+def _joint_distances(landmarks: list[Table], present: np.ndarray) -> np.ndarray:
+    """The mean squared distance over the views that two landmarks share; far if they share none."""
     total = np.zeros((present.shape[1],) * 2)
-    for table, has_view in zip(anchors, present, strict=True):
+    for table, has_view in zip(landmarks, present, strict=True):
         pairs = slice(None) if has_view.all() else np.ix_(has_view, has_view)
         total[pairs] += euclidean_distances(table, squared=True)
     if present.all():

@@ -2,29 +2,29 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from svm2k._data.tables import Table
 from svm2k._utils.memory import row_blocks
 
-KernelFunction = Callable[[Any, Any], np.ndarray]
+KernelFunction = Callable[[Table, Table], np.ndarray]
 TILE = 384  # rows and columns of kernel values computed at once, to stay in the CPU's cache
 
 
-def dense_block(table: Any) -> np.ndarray:
+def dense_block(table: Table) -> np.ndarray:
     """A few rows of any table, as a contiguous float64 array."""
     return np.ascontiguousarray(table.toarray() if sparse.issparse(table) else table, np.float64)
 
 
-def as_float(table: Any) -> Any:
+def as_float(table: Table) -> Table:
     """A few rows of any table in float64, still sparse if they were."""
     return table.astype(np.float64, copy=False)
 
 
-def inner_products(first: Any, second: Any) -> np.ndarray:
+def inner_products(first: Table, second: Table) -> np.ndarray:
     return dense_block(as_float(first) @ as_float(second).T)
 
 
@@ -40,7 +40,7 @@ def tiles(size: int) -> Iterator[slice]:
     return (slice(start, min(start + TILE, size)) for start in range(0, size, TILE))
 
 
-def table_product(table: Any, weights: np.ndarray) -> np.ndarray:
+def table_product(table: Table, weights: np.ndarray) -> np.ndarray:
     """``table @ weights`` in float64, without converting the whole table."""
     if sparse.issparse(table) or (table.dtype == np.float64 and table.flags.forc):
         return table @ weights
@@ -51,14 +51,14 @@ def table_product(table: Any, weights: np.ndarray) -> np.ndarray:
 
 
 def kernel_product(
-    kernel: KernelFunction, rows: Any, centres: Any, coefficients: np.ndarray
+    kernel: KernelFunction, rows: Table, centers: Table, coefficients: np.ndarray
 ) -> np.ndarray:
-    """``kernel(rows, centres) @ coefficients``, tile by tile, in bounded memory."""
+    """``kernel(rows, centers) @ coefficients``, tile by tile, in bounded memory."""
     product = np.zeros((rows.shape[0], *coefficients.shape[1:]))
-    for columns in tiles(centres.shape[0]):
-        some_centres = centres[columns]
+    for columns in tiles(centers.shape[0]):
+        some_centers = centers[columns]
         for block in tiles(rows.shape[0]):
-            product[block] += kernel(rows[block], some_centres) @ coefficients[columns]
+            product[block] += kernel(rows[block], some_centers) @ coefficients[columns]
     return product
 
 
@@ -87,7 +87,7 @@ class DenseGram:
 class FactorGram:
     """The Gram matrix of explicit features, which may be sparse, narrow-typed or on disk."""
 
-    features: Any
+    features: Table
 
     @property
     def n_rows(self) -> int:
@@ -108,7 +108,7 @@ class FactorGram:
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return inner_products(self.features[rows], self.features[columns])
 
-    def factor(self) -> Any:
+    def factor(self) -> Table:
         return self.features
 
 
@@ -117,7 +117,7 @@ class LazyGram:
     """A Gram matrix too large to hold; its entries are computed when they are asked for."""
 
     kernel: KernelFunction
-    inputs: Any
+    inputs: Table
 
     @property
     def n_rows(self) -> int:

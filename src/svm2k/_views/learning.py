@@ -1,152 +1,125 @@
-"""From a view's settings and its training rows to a `View`. No label is seen here."""
+"""From the views' settings and the training rows to fitted `View` objects. No label is seen."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from svm2k._utils.checks import one_of, per_view, positive_integer, view_name
+from svm2k._data.tables import Table
+from svm2k._utils.checks import view_name
 from svm2k._views.components import principal_components
 from svm2k._views.diffusion import DiffusionMap, RandomWalk
-from svm2k._views.kernel_functions import KERNEL_NAMES, Kernel, make_kernel
-from svm2k._views.scaling import SCALING_NAMES, Scaling, fit_scaling
+from svm2k._views.kernel_functions import Kernel, fit_kernel, kernel_type
+from svm2k._views.landmarks import sample_landmarks
+from svm2k._views.scaling import Scaling, fit_scaling
+from svm2k._views.settings import ViewSettings
 from svm2k._views.view import View
-
-# Scalings, their maps and the random walk are learned from this many rows at most. That takes
-# about a second a view, and keeps the time of a fit linear in the rows.
-_ANCHORS = 2000
-_FEWEST_ANCHORS = 200  # of a view that most rows lack
-
-
-@dataclass(frozen=True)
-class ViewSettings:
-    """The parameters of SVM2K that shape one view, but for its rank."""
-
-    kernel: Any
-    gamma: Any
-    degree: Any
-    coef0: Any
-    scaling: str | None
-    normalize: bool
-
-
-def read_view_settings(params: dict[str, Any], n_views: int) -> list[ViewSettings]:
-    one_of("normalize", params["normalize"], (True, False))
-    names = "kernel", "gamma", "degree", "coef0"
-    values = zip(*(per_view(name, params[name], n_views) for name in names), strict=True)
-    scalings = read_scalings(params["scaling"], n_views)
-    settings = []
-    for k, ((kernel, *rest), scaling) in enumerate(zip(values, scalings, strict=True)):
-        if not callable(kernel):
-            choices = (*KERNEL_NAMES, "diffusion")
-            one_of(f"kernel ({view_name(k)}), unless it is a callable,", kernel, choices)
-        if scaling is not None and kernel in ("precomputed", "chi2"):
-            raise ValueError(f"The {kernel} kernel of {view_name(k)} takes no scaling.")
-        normalize = bool(params["normalize"]) or scaling is not None
-        settings.append(ViewSettings(kernel, rest[0], rest[1], rest[2], scaling, normalize))
-    return settings
-
-
-def read_scalings(scaling: Any, n_views: int, also: tuple[str, ...] = ()) -> list[str | None]:
-    names = ["none" if name is None else name for name in per_view("scaling", scaling, n_views)]
-    for k, name in enumerate(names):
-        one_of(
-            f"scaling ({view_name(k)}), unless it is None,", name, (*also, *SCALING_NAMES, "none")
-        )
-    return [None if name == "none" else name for name in names]
-
-
-def read_ranks(name: str, rank: Any, n_views: int) -> tuple[int | None, ...]:
-    return tuple(
-        None if value is None else positive_integer(f"{name} ({view_name(k)})", value)
-        for k, value in enumerate(per_view(name, rank, n_views))
-    )
-
-
-def anchor_rows(rows: np.ndarray) -> np.ndarray:
-    """A fixed random sample of the rows that the masks `rows` mark, with some from each mask."""
-    order = np.random.RandomState(0).permutation(np.flatnonzero(rows.any(axis=0)))
-    is_anchor = np.arange(len(order)) < _ANCHORS
-    for mask in rows:
-        is_anchor[np.flatnonzero(mask[order])[: min(_FEWEST_ANCHORS, _ANCHORS)]] = True
-    return order[is_anchor]
 
 
 def learn_views(
-    settings: list[ViewSettings], ranks: list[tuple[Any, ...]], tables: list[Any], rows: np.ndarray
+    all_settings: Sequence[tuple[ViewSettings, ...]], tables: list[Table], rows: np.ndarray
 ) -> list[list[View]]:
-    """A list of views for each entry of `ranks`, with view k learned from the rows `rows[k]`."""
-    needs_anchors = [one.scaling is not None or one.kernel == "diffusion" for one in settings]
-    anchors = anchor_rows(rows) if any(needs_anchors) else np.arange(0)
-    learned: dict[int, list[View]] = {}
-    diffusing: dict[int, tuple[Scaling | None, Any]] = {}
-    for k, (one, table) in enumerate(zip(settings, tables, strict=True)):
-        if needs_anchors[k]:
-            table = table[anchors[rows[k, anchors]]]
-        elif one.kernel != "precomputed" and not rows[k].all():
-            table = table[rows[k]]
-        scaling = None if one.scaling is None else fit_scaling(one.scaling, table, view_name(k))
-        table = table if scaling is None else scaling.transform(table)
-        if one.kernel == "diffusion":
-            diffusing[k] = scaling, table
-        else:
-            own_ranks = [entry[k] for entry in ranks]
-            learned[k] = _kernel_views(k, one, own_ranks, table, rows[k], scaling)
-    if diffusing:
-        learned |= _views_of_one_walk(diffusing, rows[:, anchors], ranks)
-    return [[learned[k][i] for k in range(len(tables))] for i in range(len(ranks))]
+    """A list of views for each entry of `all_settings`. View k learns from the rows `rows[k]`.
+
+    Entries that differ only in their ranks share their low-rank maps.
+    """
+    source, learned = _Source(tables, rows), {}
+    families: dict[tuple[ViewSettings, ...], list[tuple[ViewSettings, ...]]] = {}
+    for entry in all_settings:
+        without_ranks = tuple(replace(settings, rank=None) for settings in entry)
+        families.setdefault(without_ranks, []).append(entry)
+
+    for family, entries in families.items():
+        ranks = [[entry[k].rank for entry in entries] for k in range(len(tables))]
+        by_view = _diffusion_views(family, ranks, source)
+        for k, settings in enumerate(family):
+            if k not in by_view:
+                by_view[k] = _kernel_views(k, settings, ranks[k], source)
+        for number, entry in enumerate(entries):
+            learned[entry] = [by_view[k][number] for k in range(len(tables))]
+    return [learned[entry] for entry in all_settings]
 
 
-def _views_of_one_walk(
-    anchors: dict[int, tuple[Scaling | None, Any]],
-    present: np.ndarray,
-    ranks: list[tuple[Any, ...]],
-) -> dict[int, list[View]]:
-    """`anchors` has, for each view that takes part, its scaling and its scaled anchors."""
-    wanted = {entry[k] for entry in ranks for k in anchors}
-    if None in wanted:
-        raise ValueError("kernel='diffusion' needs a rank, such as rank=15.")
-    present = present[list(anchors)]
-    present = present[:, present.any(axis=0)]
-    walk = RandomWalk([table for _, table in anchors.values()], present)
-    coordinates = {rank: walk.coordinates(rank) for rank in wanted}
-    views = {}
-    for (k, (scaling, table)), has_view in zip(anchors.items(), present, strict=True):
-        parts = [coordinates[entry[k]][has_view] for entry in ranks]
-        views[k] = diffusion_views(k, scaling, table, parts, walk.n_neighbors)
-    return views
+class _Source:
+    """The rows from which the views are learned."""
 
+    def __init__(self, tables: list[Table], rows: np.ndarray) -> None:
+        self.tables, self.rows = tables, rows
+        self._scaled: dict[tuple[int, str | None], tuple[Scaling | None, Table]] = {}
 
-def linear_kernel(k: int) -> Kernel:
-    return Kernel("linear", 1.0, 1, 0.0, None, view_name(k))
+    @cached_property
+    def landmarks(self) -> np.ndarray:
+        return sample_landmarks(self.rows)
 
+    def table(self, k: int) -> Table:
+        return self.tables[k] if self.rows[k].all() else self.tables[k][self.rows[k]]
 
-def diffusion_views(
-    k: int, scaling: Scaling | None, anchors: Any, coordinates: list[np.ndarray], n_neighbors: int
-) -> list[View]:
-    """A view for each table of the anchors' coordinates, on one map that holds them all."""
-    shared = DiffusionMap(anchors, np.hstack(coordinates), n_neighbors)
-    ends = np.cumsum([0] + [part.shape[1] for part in coordinates]).tolist()
-    return [
-        View(linear_kernel(k), scaling, shared, (ends[i], ends[i + 1]))
-        for i in range(len(coordinates))
-    ]
+    def scaled_landmarks(self, k: int, name: str | None) -> tuple[Scaling | None, Table]:
+        """The scaling of this name, learned from view k's landmarks, and those after it."""
+        if (k, name) not in self._scaled:
+            table = self.tables[k][self.landmarks[self.rows[k, self.landmarks]]]
+            scaling = None if name is None else fit_scaling(name, table, view_name(k))
+            self._scaled[k, name] = scaling, table if scaling is None else scaling.transform(table)
+        return self._scaled[k, name]
 
 
 def _kernel_views(
-    k: int,
-    one: ViewSettings,
-    ranks: list[Any],
-    table: Any,
-    rows: np.ndarray,
-    scaling: Scaling | None,
+    k: int, settings: ViewSettings, ranks: list[int | None], source: _Source
 ) -> list[View]:
-    kernel = make_kernel(one.kernel, one.gamma, one.degree, one.coef0, table, view_name(k))
-    exact = View(kernel, scaling)
+    """View k at each of the ranks, where None is the kernel as it is."""
+    if settings.scaling is not None:
+        scaling, table = source.scaled_landmarks(k, settings.scaling)
+    elif settings.kernel == "precomputed":
+        scaling, table = None, source.tables[k]  # It needs all its columns.
+    else:
+        scaling, table = None, source.table(k)
+    kernel = fit_kernel(
+        settings.kernel, settings.gamma, settings.degree, settings.coef0, table, view_name(k)
+    )
+    learns_gamma = settings.gamma == "scale" and kernel_type(kernel.kind).spread is not None
+    exact = View(kernel, scaling, learned_gamma=learns_gamma)
     if not any(ranks):
         return [exact] * len(ranks)
-    highest = max(rank for rank in ranks if rank)
-    components = principal_components(kernel, table, highest, np.flatnonzero(rows))
-    mapped = View(linear_kernel(k), scaling, components, normalize=one.normalize)
+
+    highest = max(rank for rank in ranks if rank is not None)
+    components = principal_components(kernel, table, highest, np.flatnonzero(source.rows[k]))
+    mapped = replace(
+        exact, kernel=Kernel("linear", view_name(k)), map=components, normalize=settings.normalize
+    )
     width = len(components.variances)
-    return [replace(mapped, columns=(0, min(r, width))) if r else exact for r in ranks]
+    return [
+        exact if rank is None else replace(mapped, columns=(0, min(rank, width))) for rank in ranks
+    ]
+
+
+def _diffusion_views(
+    family: tuple[ViewSettings, ...], ranks: list[list[int | None]], source: _Source
+) -> dict[int, list[View]]:
+    """The views whose kernel is "diffusion", at each of their ranks. They share one random walk."""
+    scaled = {
+        k: source.scaled_landmarks(k, settings.scaling)
+        for k, settings in enumerate(family)
+        if settings.kernel == "diffusion"
+    }
+    if not scaled:
+        return {}
+    if any(None in ranks[k] for k in scaled):
+        raise ValueError("kernel='diffusion' needs a rank, such as rank=15.")
+    present = source.rows[list(scaled)][:, source.landmarks]
+    present = present[:, present.any(axis=0)]
+    walk = RandomWalk([landmarks for _, landmarks in scaled.values()], present)
+    distinct_ranks = {rank for k in scaled for rank in ranks[k] if rank is not None}
+    coordinates = {rank: walk.coordinates(rank) for rank in distinct_ranks}
+
+    views = {}
+    for (k, (scaling, landmarks)), has_view in zip(scaled.items(), present, strict=True):
+        # One map holds the coordinates of all the ranks side by side.
+        parts = [coordinates[rank][has_view] for rank in ranks[k] if rank is not None]
+        shared = DiffusionMap(landmarks, np.hstack(parts), walk.n_neighbors)
+        ends = np.cumsum([part.shape[1] for part in parts]).tolist()
+        views[k] = [
+            View(Kernel("linear", view_name(k)), scaling, shared, (end - part.shape[1], end))
+            for part, end in zip(parts, ends, strict=True)
+        ]
+    return views

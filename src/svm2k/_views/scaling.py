@@ -1,7 +1,10 @@
-"""The ways to put a view's columns on one scale. None of them sees a label."""
+"""The ways to put a view's columns on one scale. None of them sees a label.
 
+To add one, write the function that fits it and give it an entry in `SCALINGS`.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,96 +12,156 @@ from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import normalize
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from svm2k._views.kernel_functions import median_row, moments, shifted
+from svm2k._data.tables import Table
+from svm2k._views.statistics import column_moments, median_row, shifted, squared_lengths
 
-SCALING_NAMES = ("standard", "range", "uniform", "log", "tf-idf")
 _ROWS_FOR_A_DISTANCE = 500
-# Shares of nonzero entries at which the products of one form become plainly the faster.
+# Matrix products are faster in sparse form below the first share of nonzero entries, and in dense
+# form above the second.
 _SPARSE_BELOW, _DENSE_ABOVE = 0.04, 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """An optional curve that keeps zero at zero, then a shift and a weight for each column."""
+    """A fitted scaling: an optional curve, then a shift and a weight for each column.
 
-    name: str
+    The curve is a name in `_CURVES`, and is applied to the values in their `curve_units`. Last,
+    `unit_rows` scales each row to unit length.
+    """
+
     weights: np.ndarray
-    shift: np.ndarray
-    log_units: np.ndarray | None = None
+    shift: np.ndarray | None = None
+    curve: str | None = None
+    curve_units: np.ndarray | None = None
+    unit_rows: bool = False
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Table) -> Table:
         X = _in_fastest_form(X)
-        if self.name == "tf-idf":
-            return normalize(_weigh(_each(_signed_root, X), self.weights))
-        if self.log_units is not None:
-            X = _each(np.arcsinh, _weigh(X, 1 / self.log_units))
-        return _weigh(shifted(X, self.shift), self.weights)
+        if self.curve_units is not None:
+            X = _times_columns(X, 1 / self.curve_units)
+        if self.curve is not None:
+            X = _elementwise(_CURVES[self.curve], X)
+        X = _times_columns(shifted(X, self.shift), self.weights)
+        return normalize(X) if self.unit_rows else X
 
 
-def fit_scaling(name: str, X: Any, view: str) -> Scaling:
+@dataclass(frozen=True)
+class ScalingType:
+    """`fit` learns a scaling from a table of floats, dense or sparse.
+
+    Under scaling="auto" it must beat the others by its `handicap` in the test of
+    `_search.scalings`, which scores from 0 to 1. One that is `for_counts` competes only on tables
+    that look like counts of words.
+    """
+
+    fit: Callable[[Table], Scaling]
+    handicap: float = 0.0
+    for_counts: bool = False
+
+
+def _standard(X: Table) -> Scaling:
+    return _centered(X, _standard_deviations)
+
+
+def _range(X: Table) -> Scaling:
+    return _centered(X, _ranges)
+
+
+def _uniform(X: Table) -> Scaling:
+    """One factor for all columns, which leaves the view as it was given."""
+    return _centered(X, lambda centered: np.full(X.shape[1], _ranges(centered).max()))
+
+
+def _log(X: Table) -> Scaling:
+    """arcsinh is linear below a column's geometric mean, and logarithmic above it."""
+    logs = _elementwise(lambda x: np.log(np.abs(x), out=np.zeros_like(x), where=x != 0), X)
+    units = np.exp(_flat(logs.sum(axis=0)) / np.maximum(_nonzero_counts(X), 1))
+    curved = _elementwise(np.arcsinh, _times_columns(X, 1 / units))
+    return replace(_standard(curved), curve="arcsinh", curve_units=units)
+
+
+def _tf_idf(X: Table) -> Scaling:
+    idf = 1 + np.log((1 + X.shape[0]) / (1 + _nonzero_counts(X)))
+    return Scaling(idf, curve="square root", unit_rows=True)
+
+
+# Where the test cannot tell them apart, standardizing is the safest, so it has no handicap.
+SCALINGS = {
+    "standard": ScalingType(_standard),
+    "range": ScalingType(_range, handicap=0.002),
+    "uniform": ScalingType(_uniform, handicap=0.006),
+    "log": ScalingType(_log, handicap=0.01),
+    "tf-idf": ScalingType(_tf_idf, for_counts=True),
+}
+# Each keeps zero at zero, so that a sparse table stays sparse.
+_CURVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "arcsinh": np.arcsinh,
+    "square root": lambda x: np.sign(x) * np.sqrt(np.abs(x)),
+}
+
+
+def fit_scaling(name: str, X: Table, view: str) -> Scaling:
     """Learn a scaling from rows in random order.
 
     Afterwards two typical rows are a squared distance of about 2 apart, as they would be with a
     total variance of 1. So one kernel width suits every view.
     """
     X = _in_fastest_form(X)
-    n_rows, n_columns = X.shape
-    used, log_units = _flat((X != 0).sum(axis=0)), None
-    if name == "tf-idf":
-        return Scaling(name, 1 + np.log((1 + n_rows) / (1 + used)), np.zeros(n_columns))
-    moments(X, view)  # refuses values whose squares overflow
-    curved = X
-    if name == "log":  # arcsinh is linear below a column's geometric mean, and logarithmic above
-        sizes = _each(lambda x: np.log(np.abs(x), out=np.zeros_like(x), where=x != 0), X)
-        log_units = np.exp(_flat(sizes.sum(axis=0)) / np.maximum(used, 1))
-        curved = _each(np.arcsinh, _weigh(X, 1 / log_units))
-    shift = median_row(curved)
-    centred = shifted(curved, shift)
-    units = span = _flat(centred.max(axis=0)) - _flat(centred.min(axis=0))
-    if name == "uniform":
-        units = np.full(n_columns, span.max())
-    elif name != "range":
-        variances = mean_variance_axis(centred, 0)[1] if sparse.issparse(X) else centred.var(axis=0)
-        units = np.sqrt(variances)
-    weights = np.divide(1, units, out=np.zeros(n_columns), where=(span > 0) & (units > 0))
-    scaling = Scaling(name, weights, shift, log_units)
-    some = X[:_ROWS_FOR_A_DISTANCE]
-    scaled = scaling.transform(some)
-    distances = euclidean_distances(scaled, squared=True)
-    lengths = _flat(_each(np.square, scaled).sum(axis=1))
-    apart = distances[distances > 1e-12 * (lengths[:, None] + lengths)]  # the others are equal rows
-    return (
-        replace(scaling, weights=weights * np.sqrt(2 / np.median(apart))) if apart.size else scaling
-    )
+    column_moments(X, view)  # refuses values whose squares overflow
+    scaling = SCALINGS[name].fit(X)
+    if scaling.unit_rows:
+        return scaling
+    scaled = scaling.transform(X[:_ROWS_FOR_A_DISTANCE])
+    distances, lengths = euclidean_distances(scaled, squared=True), squared_lengths(scaled)
+    are_distinct = distances > 1e-12 * (lengths[:, None] + lengths)
+    if not are_distinct.any():
+        return scaling
+    factor = np.sqrt(2 / np.median(distances[are_distinct]))
+    return replace(scaling, weights=factor * scaling.weights)
 
 
-def _in_fastest_form(X: Any) -> Any:
+def _centered(X: Table, measure_units: Callable[[Table], np.ndarray]) -> Scaling:
+    """Subtract the median, and divide each column by its unit. A constant column becomes 0."""
+    shift = median_row(X)
+    centered = shifted(X, shift)
+    units = measure_units(centered)
+    varies = (_ranges(centered) > 0) & (units > 0)
+    return Scaling(np.divide(1, units, out=np.zeros(X.shape[1]), where=varies), shift)
+
+
+def _standard_deviations(X: Table) -> np.ndarray:
+    return np.sqrt(mean_variance_axis(X, 0)[1] if sparse.issparse(X) else X.var(axis=0))
+
+
+def _ranges(X: Table) -> np.ndarray:
+    return _flat(X.max(axis=0)) - _flat(X.min(axis=0))
+
+
+def _nonzero_counts(X: Table) -> np.ndarray:
+    return _flat((X != 0).sum(axis=0))
+
+
+def _in_fastest_form(X: Table) -> Table:
     size = X.shape[0] * X.shape[1]
+    if sparse.issparse(X) and X.nnz <= _DENSE_ABOVE * size:
+        return sparse.csr_array(X, dtype=float)
     if sparse.issparse(X):
-        return (
-            X.toarray().astype(float)
-            if X.nnz > _DENSE_ABOVE * size
-            else sparse.csr_array(X, dtype=float)
-        )
+        return X.toarray().astype(float)
     X = np.asarray(X, dtype=float)
     return sparse.csr_array(X) if np.count_nonzero(X) < _SPARSE_BELOW * size else X
 
 
-def _signed_root(values: np.ndarray) -> np.ndarray:
-    return np.sign(values) * np.sqrt(np.abs(values))
-
-
-def _each(function: Any, X: Any) -> Any:
+def _elementwise(function: Callable[[np.ndarray], np.ndarray], X: Table) -> Table:
     if sparse.issparse(X):
         return sparse.csr_array((function(X.data), X.indices, X.indptr), shape=X.shape)
     return function(X)
 
 
-def _weigh(X: Any, weights: np.ndarray) -> Any:
+def _times_columns(X: Table, factors: np.ndarray) -> Table:
     if sparse.issparse(X):
-        return sparse.csr_array((X.data * weights[X.indices], X.indices, X.indptr), shape=X.shape)
-    return X * weights
+        return sparse.csr_array((X.data * factors[X.indices], X.indices, X.indptr), shape=X.shape)
+    return X * factors
 
 
-def _flat(values: Any) -> np.ndarray:
+def _flat(values: Table) -> np.ndarray:
     return np.asarray(values.toarray() if sparse.issparse(values) else values).ravel()

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from svm2k._data.tables import Table
 from svm2k._utils.memory import require_memory, row_blocks
 from svm2k._views.components import Components, unit_rows
 from svm2k._views.diffusion import DiffusionMap
@@ -18,11 +18,11 @@ from svm2k._views.grams import (
     kernel_product,
     table_product,
 )
-from svm2k._views.kernel_functions import Kernel
+from svm2k._views.kernel_functions import Kernel, kernel_type
 from svm2k._views.scaling import Scaling
 from svm2k._views.validation import checked_gram
 
-_BLOCK_ROWS = 2000  # scaled and mapped at once; their distances to the anchors take 32 MB
+_BLOCK_ROWS = 2000  # scaled and mapped at once; their distances to the landmarks take 32 MB
 _CHECKED_ROWS = 500  # of a kernel that may be indefinite and is too large to check whole
 
 
@@ -35,7 +35,7 @@ class Expansion:
     """
 
     weights: np.ndarray
-    support: Any = None
+    support: Table = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,7 @@ class View:
     """An optional scaling, an optional low-rank map, and the kernel on the features that result.
 
     Views of several ranks share one map, and each takes its `columns` (start, stop) of the output.
+    `learned_gamma` says that the kernel's gamma came from the training rows.
     """
 
     kernel: Kernel
@@ -50,19 +51,42 @@ class View:
     map: Components | DiffusionMap | None = None
     columns: tuple[int, int] = (0, 0)
     normalize: bool = False
+    learned_gamma: bool = False
+
+    @property
+    def is_linear(self) -> bool:
+        return bool(self.kernel.kind == "linear")
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether k(x, x) <= 1 for every possible row."""
+        if self.map is None:
+            return kernel_type(self.kernel.kind).is_bounded
+        # Diffusion features are weighted means of unit vectors.
+        return self.normalize or isinstance(self.map, DiffusionMap)
+
+    @property
+    def learned_parts(self) -> list[str]:
+        """The names of the parts that depend on the training rows."""
+        parts = {
+            "gamma": self.learned_gamma,
+            "the low-rank map": self.map is not None,
+            "the scaling": self.scaling is not None,
+        }
+        return [name for name, is_learned in parts.items() if is_learned]
 
     @property
     def is_precomputed(self) -> bool:
         return bool(self.kernel.kind == "precomputed")
 
-    def transform(self, table: Any) -> Any:
+    def transform(self, table: Table) -> Table:
         return transform_together([self], table)[0]
 
-    def gram(self, features: Any, hold_whole: bool) -> Gram:
+    def gram(self, features: Table, hold_whole: bool) -> Gram:
         """The Gram matrix among some rows. It is checked, if the kernel can be at fault."""
         if self.is_precomputed:
             return DenseGram(checked_gram(features, self.kernel.view))
-        if self.kernel.kind == "linear":
+        if self.is_linear:
             return FactorGram(features)
         if hold_whole:
             return self.kernel.gram(features)
@@ -70,16 +94,16 @@ class View:
             self.kernel.gram(features[:: max(1, features.shape[0] // _CHECKED_ROWS)])
         return LazyGram(self.kernel, features)
 
-    def expansion(self, features: Any, g: np.ndarray) -> Expansion:
+    def expansion(self, features: Table, g: np.ndarray) -> Expansion:
         """What prediction needs of the training rows' coefficients `g`."""
-        if self.kernel.kind == "linear":
+        if self.is_linear:
             return Expansion(FactorGram(features).weights(g))
         rows = np.flatnonzero(g.any(axis=1))
         return Expansion(g[rows], rows if self.is_precomputed else features[rows])
 
-    def scores(self, features: Any, expansion: Expansion) -> np.ndarray:
+    def scores(self, features: Table, expansion: Expansion) -> np.ndarray:
         """Scores without the bias, of shape (rows, problems)."""
-        if self.kernel.kind == "linear":
+        if self.is_linear:
             return table_product(features, expansion.weights)
         if not self.is_precomputed:
             return kernel_product(self.kernel, features, expansion.support, expansion.weights)
@@ -89,7 +113,7 @@ class View:
 
     def coefficients(self, expansion: Expansion) -> np.ndarray | None:
         """A weight for each of the table's columns, if the score is linear in them."""
-        if self.kernel.kind != "linear" or self.scaling is not None or self.normalize:
+        if not self.is_linear or self.scaling is not None or self.normalize:
             return None
         if self.map is None:
             return expansion.weights
@@ -98,7 +122,7 @@ class View:
         return None
 
 
-def transform_together(views: list[View], table: Any) -> list[Any]:
+def transform_together(views: list[View], table: Table) -> list[Table]:
     """The features of one table under several views."""
     n_rows = table.shape[0]
     widths = {view: view.columns[1] - view.columns[0] for view in views if view.map is not None}
@@ -109,25 +133,27 @@ def transform_together(views: list[View], table: Any) -> list[Any]:
     for rows, blocks in features_in_blocks(list(mapped), table):
         for features, block in zip(mapped.values(), blocks, strict=True):
             features[rows] = block
-    return [mapped[view] if view in mapped else _scaled(view, table) for view in views]
+    return [mapped[view] if view in mapped else _scaled(view.scaling, table) for view in views]
 
 
-def features_in_blocks(views: list[View], table: Any) -> Iterator[tuple[slice, list[Any]]]:
-    """Some rows at a time, with their features under each view. A shared map runs once."""
+def features_in_blocks(views: list[View], table: Table) -> Iterator[tuple[slice, list[Table]]]:
+    """Some rows at a time, with their features under each view. What they share is done once."""
     if all(view.map is None and view.scaling is None for view in views):
         yield slice(None), [table] * len(views)
         return
     for start in range(0, table.shape[0], _BLOCK_ROWS):
         rows = slice(start, start + _BLOCK_ROWS)
-        maps = {view.map: view for view in views if view.map is not None}
-        outputs = {one: one.transform(_scaled(view, table[rows])) for one, view in maps.items()}
-        yield (
-            rows,
-            [
-                _scaled(view, table[rows]) if view.map is None else _cut(view, outputs[view.map])
-                for view in views
-            ],
-        )
+        scalings = {view.scaling for view in views}
+        inputs = {scaling: _scaled(scaling, table[rows]) for scaling in scalings}
+        scaling_of_map = {view.map: view.scaling for view in views if view.map is not None}
+        outputs = {
+            map_: map_.transform(inputs[scaling]) for map_, scaling in scaling_of_map.items()
+        }
+        features = [
+            inputs[view.scaling] if view.map is None else _cut(view, outputs[view.map])
+            for view in views
+        ]
+        yield rows, features
 
 
 def _cut(view: View, output: np.ndarray) -> np.ndarray:
@@ -137,5 +163,5 @@ def _cut(view: View, output: np.ndarray) -> np.ndarray:
     return output[:, columns]
 
 
-def _scaled(view: View, table: Any) -> Any:
-    return table if view.scaling is None else view.scaling.transform(table)
+def _scaled(scaling: Scaling | None, table: Table) -> Table:
+    return table if scaling is None else scaling.transform(table)

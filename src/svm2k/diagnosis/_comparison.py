@@ -1,21 +1,26 @@
 """A model against its own simpler versions, on folds of the user's labels."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from svm2k._data.training_set import read_sample
-from svm2k._estimators.labeled_kfold import LabeledKFold
+from svm2k._data.labels import warn_unless_unlabeled
+from svm2k._data.training_set import TrainingSet
+from svm2k._estimators.labeled_kfold import require_folds
 from svm2k._estimators.refit import Refit, Refitter
 from svm2k._estimators.svm2k import SVM2K
 from svm2k._estimators.svm2k_cv import SVM2KCV
+from svm2k._training.cross_validation import cross_validate, tested_rows
+from svm2k._training.features import learn_features
+from svm2k._training.folds import Fold
 from svm2k._utils.advice import silenced
-from svm2k._utils.jobs import run_with_progress
+from svm2k._utils.checks import view_name
 from svm2k._utils.memory import require_memory
 from svm2k._views.canonical import MOST_COMPONENTS, held_out_correlations
 from svm2k._views.grams import dense_block, whole
-from svm2k._views.learning import learn_views, read_ranks, read_view_settings
 from svm2k.diagnosis._result import JOINED, MODEL, NO_AGREEMENT, NO_UNLABELED, Diagnosis
 
 
@@ -49,82 +54,90 @@ def diagnose(
             f"diagnose needs an SVM2K or an SVM2KCV; got {type(model).__name__}. From a pipeline, "
             "pass the model inside it and the rows as that model receives them."
         )
-    params = model.get_params(deep=False)
-    sample, _ = read_sample(X, y, None, params, wants_agreement=True)
-    codes = np.full(sample.n_rows, np.nan)
-    codes[sample.labels.is_labeled] = sample.labels.codes
-    if isinstance(params["class_weight"], dict):
-        params["class_weight"] = dict(enumerate(sample.class_weights))
-    folds = list(LabeledKFold(cv).split(None, codes))
-    training = Refitter.of(type(model), params, X)
-    correlations = _correlations(training, codes)
-    calls = [(training, codes, train, test) for train, test in folds]
-    is_right = pd.concat(run_with_progress("folds", _fold, calls, n_jobs)).sort_index()
-    return Diagnosis(is_right, correlations)
+    model._check_params()
+    data, _ = model._read_training_set(X, y)
+    if model.agreement != "labeled":
+        warn_unless_unlabeled(data.labels)
+    folds = require_folds(data.labels, data.groups, cv, random_state=0)
+    correlations = _canonical_correlations(model, data)
+
+    refitter = Refitter(model, X)
+    if isinstance(model.class_weight, dict):  # The refits get the classes' numbers for labels.
+        refitter.estimator.set_params(class_weight=dict(enumerate(data.class_weights)))
+    codes = np.where(data.labels.is_labeled, data.labels.code_of_row, np.nan)
+    [predicted] = cross_validate(
+        [partial(_predict_by_each_version, refitter, codes)], folds, n_jobs
+    )
+
+    tested = tested_rows(folds)
+    alone = [f"{view_name(k)} alone" for k in range(data.n_views)]
+    versions = [*alone, JOINED, NO_AGREEMENT, NO_UNLABELED, MODEL]
+    is_right = pd.DataFrame(predicted == codes[tested, None], index=tested, columns=versions)
+    return Diagnosis(is_right.sort_index(), correlations)
 
 
-def _no_agreement(training: Refitter) -> dict[str, Any]:
-    return {"C_eta": 0} if "C_eta" in training.params else {"C_etas": [0]}
-
-
-def _fold(training: Refitter, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> pd.DataFrame:
-    """For each test row and each version of the model, whether it was classified rightly."""
-    labeled, separate = train[~np.isnan(y[train])], _no_agreement(training)
-    commonest = np.bincount(y[labeled].astype(int)).argmax()
-    own_maps = {"map_rows": "all"} if "map_rows" in training.params else {}
+def _predict_by_each_version(refitter: Refitter, y: np.ndarray, fold: Fold) -> np.ndarray:
+    """The test rows' classes, with a column for each version of the model."""
+    train, test = fold
+    labeled = train[~np.isnan(y[train])]
+    commonest = int(np.bincount(y[labeled].astype(int)).argmax())
+    is_search = isinstance(refitter.estimator, SVM2KCV)
+    no_agreement: dict[str, Any] = {"C_etas": [0]} if is_search else {"C_eta": 0}
+    maps_from_labeled_rows: dict[str, Any] = {} if is_search else {"map_rows": "all"}
 
     def predicted(refit: Refit) -> np.ndarray:
-        return refit.predict(training.parts, training.present, test, commonest)
+        return refit.predict(refitter.parts, refitter.present, test, otherwise=commonest)
 
-    found = {}
+    columns = []
     # A version that collapses or learns nothing shows as such in the table.
     with silenced():
-        for k, has_view in enumerate(training.present):
-            can_learn = len(set(y[labeled[has_view[labeled]]])) > 1
-            found[f"view {k + 1} alone"] = (
-                predicted(training.fit(train, y, [k], **separate)) if can_learn else commonest
-            )
-        apart = training.fit(train, y, **separate)
-        found[JOINED] = _joined(training, apart, y, labeled, test)
-        found[NO_AGREEMENT] = predicted(apart)
-        found[NO_UNLABELED] = predicted(training.fit(labeled, y, **own_maps))
-        found[MODEL] = predicted(training.fit(train, y))
-    return pd.DataFrame({name: classes == y[test] for name, classes in found.items()}, index=test)
+        for k, has_view in enumerate(refitter.present):
+            if len(set(y[labeled[has_view[labeled]]])) > 1:
+                columns.append(predicted(refitter.fit(train, y, [k], **no_agreement)))
+            else:
+                columns.append(np.full(len(test), commonest))
+        separate = refitter.fit(train, y, **no_agreement)
+        columns.append(_predict_by_joined_views(refitter, separate, y, labeled, test))
+        columns.append(predicted(separate))
+        columns.append(predicted(refitter.fit(labeled, y, **maps_from_labeled_rows)))
+        columns.append(predicted(refitter.fit(train, y)))
+    return np.column_stack(columns)
 
 
-def _joined(
-    training: Refitter, apart: Refit, y: np.ndarray, labeled: np.ndarray, test: np.ndarray
+def _predict_by_joined_views(
+    refitter: Refitter, separate: Refit, y: np.ndarray, labeled: np.ndarray, test: np.ndarray
 ) -> np.ndarray:
-    """The test rows' classes by one SVM on the features of `apart`, side by side."""
-    rows, n, params = np.r_[labeled, test], len(labeled), training.params
+    """The test rows' classes by one SVM on the features of `separate`, side by side."""
+    rows, n_labeled, model = np.r_[labeled, test], len(labeled), separate.model
     require_memory(4 * 8 * len(rows) ** 2, f"Joining {len(rows):,} labeled rows", "Label fewer.")
-    tables, present = apart.model.read_views(apart.input(training.parts, rows))
-    members = getattr(apart.model, "estimators_", [apart.model])
+    tables, present = model._read_views(separate.input(refitter.parts, rows))
+    members = model.estimators_ if isinstance(model, SVM2KCV) else [model]
     kernel = np.zeros((len(rows), len(rows)))
     for member in members:
         for k in np.flatnonzero(present.any(axis=1)).tolist():
-            view = member.model_.views[k]
+            view = member._model.views[k]
             if view.is_precomputed:
-                gram = dense_block(training.parts[apart.views[k]][np.ix_(rows, rows)])
+                gram = dense_block(refitter.parts[separate.views[k]][np.ix_(rows, rows)])
             else:
                 gram = whole(view.gram(view.transform(tables[k]), hold_whole=True)).matrix
             kernel += np.where(np.outer(present[k], present[k]), gram, 0) / len(members)
-    shared = {"kernel": "precomputed", "class_weight": params["class_weight"]}
-    svm = (
-        SVM2K(C=np.mean(params["C"]), C_eta=0, **shared)
-        if "C" in params
-        else SVM2KCV(Cs=list(map(np.mean, params["Cs"])), C_etas=[0], ranks=[None], **shared)
-    )
-    return svm.fit([kernel[:n, :n]] * 2, y[labeled]).predict([kernel[n:, :n]] * 2)
+
+    svm: SVM2K | SVM2KCV
+    if isinstance(model, SVM2KCV):
+        svm = SVM2KCV(Cs=list(map(np.mean, model.Cs)), C_etas=[0], ranks=[None])
+    else:
+        svm = SVM2K(C=np.mean(model.C), C_eta=0)
+    svm.set_params(kernel="precomputed", class_weight=model.class_weight)
+    svm.fit([kernel[:n_labeled, :n_labeled]], y[labeled])
+    return svm.predict([kernel[n_labeled:, :n_labeled]])
 
 
-def _correlations(training: Refitter, y: np.ndarray) -> np.ndarray:
+def _canonical_correlations(model: SVM2K | SVM2KCV, data: TrainingSet) -> np.ndarray:
     """Between the views' leading kernel principal components; for a search, its first kind."""
-    with silenced():
-        model = training.fit(np.arange(len(y)), y, **_no_agreement(training)).model
-    params = model.cv_results_["params"][0] if isinstance(model, SVM2KCV) else model.fitted_params_
-    tables, present = model.read_views(training.parts)
-    ranks = tuple(r or MOST_COMPONENTS for r in read_ranks("rank", params["rank"], len(tables)))
-    [views] = learn_views(read_view_settings(params, len(tables)), [ranks], tables, present)
-    features = [view.transform(table) for view, table in zip(views, tables, strict=True)]
-    return held_out_correlations(features, present)
+    if isinstance(model, SVM2KCV):
+        settings = model._candidates(data)[0]
+    else:
+        settings = model._hyperparameters(data)
+    views = tuple(replace(view, rank=view.rank or MOST_COMPONENTS) for view in settings.views)
+    [features] = learn_features(replace(data, feature_rows=data.present), [views])
+    return held_out_correlations(features.data.tables, data.present)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import RidgeClassifier
 
-from svm2k._data.training_set import read_sample
-from svm2k._estimators.svm2k import SCALE_BALANCE, SVM2K
+from svm2k._data.training_set import read_training_set
+from svm2k._estimators.svm2k import SCALE_STRENGTH
 from svm2k._utils.checks import positive_integer
 from svm2k.diagnosis._learning_curve import Population, expected_accuracy
 
@@ -46,12 +46,9 @@ def predicted_gain(
     float
         Percentage points; negative where agreement does harm.
     """
-    params = SVM2K(kernel="linear", views=views, unlabeled=unlabeled).get_params()
-    sample, _ = read_sample(X, y, None, params, wants_agreement=False)
-    labels, is_complete = sample.labels, sample.present.all(axis=0)
-    codes = np.full(sample.n_rows, -1)
-    codes[labels.is_labeled] = labels.codes
-    codes = codes[is_complete]
+    data, _ = read_training_set(X, y, views=views, unlabeled=unlabeled)
+    labels, is_complete = data.labels, data.present.all(axis=0)
+    codes = labels.code_of_row[is_complete]
     is_known = codes >= 0
     if not (counts := np.bincount(codes[is_known], minlength=len(labels.classes))).all():
         label = labels.classes.tolist()[counts.argmin()]
@@ -63,9 +60,9 @@ def predicted_gain(
             f"n_labeled must be at least the number of classes, {len(counts)}, and less than the "
             f"number of rows that have every view, {len(codes):,}; got {n_labeled:,}."
         )
-    population = Population.of([table[is_complete] for table in sample.tables])
+    population = Population.of([table[is_complete] for table in data.tables])
     if not is_known.all():
-        guesser = RidgeClassifier(alpha=_GUESSING_RIDGE * len(sample.tables))
+        guesser = RidgeClassifier(alpha=_GUESSING_RIDGE * len(data.tables))
         guesser.fit(population.rows[is_known], codes[is_known])
         codes[~is_known] = guesser.predict(population.rows[~is_known])
     return gain_of(population, codes, n_labeled)
@@ -73,4 +70,4 @@ def predicted_gain(
 
 def gain_of(population: Population, codes: np.ndarray, n_labeled: int) -> float:
     separate = max(expected_accuracy(population, codes, n_labeled, C, 0) for C in _SEPARATE_CS)
-    return float(expected_accuracy(population, codes, n_labeled, _C, SCALE_BALANCE) - separate)
+    return float(expected_accuracy(population, codes, n_labeled, _C, SCALE_STRENGTH) - separate)

@@ -1,20 +1,20 @@
 """The accuracy of SVM_2K's quadratic stand-in, averaged over the choice of the labeled rows.
 
 The stand-in replaces each hinge by (y - f_k)^2 / 2, and |f_1 - f_2| by its square over 2, at the
-same prices. Its score on a row is taken to be normal, with the mean and the variance that the
+same penalties. Its score on a row is taken to be normal, with the mean and the variance that the
 chapter "Agreement is canonical correlation" derives. The letters here are that chapter's.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import ndtr, roots_hermitenorm
-from sklearn.utils.sparsefuncs import mean_variance_axis
 
+from svm2k._data.tables import Table
+from svm2k._utils.checks import view_name
 from svm2k._views.components import principal_components
-from svm2k._views.learning import linear_kernel
+from svm2k._views.kernel_functions import Kernel
+from svm2k._views.statistics import column_moments
 
 _MOST_COLUMNS = 400  # of all views together; the cost is their cube
 _MOST_STEPS, _TOLERANCE = 500, 1e-7  # of the fixed point, which takes a few dozen steps
@@ -34,13 +34,13 @@ class Population:
     moments: np.ndarray
 
     @classmethod
-    def of(cls, tables: list[Any]) -> "Population":
+    def of(cls, tables: list[Table]) -> "Population":
         """Center each view and bring it to a total variance of 1, so that units play no part."""
         parts, tails = [], []
         for k, table in enumerate(tables):
-            kernel = linear_kernel(k)
+            kernel = Kernel("linear", view_name(k))
             components = principal_components(kernel, table, _MOST_COLUMNS // len(tables))
-            part, total = components.transform(table), _total_variance(table)
+            part, total = components.transform(table), column_moments(table, kernel.view)[1].sum()
             if not components.variances.any():
                 raise ValueError(f"All rows of {kernel.view} are the same. Leave that view out.")
             part = (part - part.mean(axis=0)) / np.sqrt(total)
@@ -68,18 +68,12 @@ class Population:
         return self.membership.T @ (between_columns * self.moments) @ self.membership
 
 
-def _total_variance(table: Any) -> float:
-    if sparse.issparse(table):
-        return mean_variance_axis(table.astype(float), axis=0)[1].sum()
-    return table.var(axis=0, dtype=float).sum()
-
-
 def expected_accuracy(
-    population: Population, codes: np.ndarray, n_labeled: int, C: float, balance: float
+    population: Population, codes: np.ndarray, n_labeled: int, C: float, strength: float
 ) -> float:
-    """In percent. `codes` has every row's class, and `balance` is C_eta m_U / (C m_L)."""
+    """In percent. `codes` has every row's class, and `strength` is C_eta m_U / (C m_L)."""
     X, n_rows, n_views = population.rows, len(codes), len(population.tails)
-    G, A = _response(population, n_labeled, C, balance)
+    G, A = _response(population, n_labeled, C, strength)
     is_member = np.eye(codes.max() + 1)[codes]
     counts = is_member.sum(axis=0)
     means, noise = [], np.zeros_like(G)
@@ -100,12 +94,12 @@ def expected_accuracy(
 
 
 def _response(
-    population: Population, n_labeled: int, C: float, balance: float
+    population: Population, n_labeled: int, C: float, strength: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """G, the mean inverse of the objective's Hessian, and A, what one label adds to it."""
     n_views = len(population.tails)
     spread = population.to_columns(np.eye(n_views) - 1 / n_views)  # for two views, d^2 / 2
-    penalty = np.diag(population.is_weight) + 2 * balance * C * n_labeled * spread
+    penalty = np.diag(population.is_weight) + 2 * strength * C * n_labeled * spread
     # A label can be fitted through the components that were cut, just as through its slack.
     ridge = np.diag(1 / C + population.tails)
     chi = np.eye(n_views)

@@ -1,0 +1,110 @@
+"""The search: cross-validate the candidates, weigh them, and fit those that have any weight."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from svm2k._data.training_set import TrainingSet
+from svm2k._search.ensemble import Ensemble, Stacker, make_ensemble, make_member
+from svm2k._search.held_out import HeldOut, score_candidates
+from svm2k._search.stacking import MOST_MODELS
+from svm2k._training.collapse import CollapseWarning
+from svm2k._training.features import Features, learn_features
+from svm2k._training.hyperparameters import Hyperparameters
+from svm2k._training.model import TrainingResult, train
+from svm2k._training.scores import SMALLEST_UNIT
+from svm2k._utils.advice import warn
+from svm2k._utils.jobs import run_with_progress
+from svm2k._utils.memory import require_memory
+
+
+@dataclass(frozen=True, eq=False)
+class SearchResult:
+    """`weights` has the shape (candidates, views). `final_fits` lists the heaviest first."""
+
+    ensemble: Ensemble
+    final_fits: list[TrainingResult]
+    weights: np.ndarray
+    held_out: HeldOut
+    accuracy: float
+
+
+def search(
+    data: TrainingSet,
+    candidates: list[Hyperparameters],
+    *,
+    n_folds: int,
+    average: bool,
+    rng: np.random.RandomState,
+    n_jobs: int | None,
+) -> SearchResult:
+    """Without `average`, only the best candidate is kept, and its scores stay as they are."""
+    _require_memory(data, candidates)
+    distinct_views = list(dict.fromkeys(candidate.views for candidate in candidates))
+    features = dict(zip(distinct_views, learn_features(data, distinct_views), strict=True))
+    held_out = score_candidates(
+        data, candidates, features, n_folds=n_folds, rng=rng, standardize=average, n_jobs=n_jobs
+    )
+
+    prior = np.bincount(data.labels.codes, data.label_weights) * data.class_weights
+    if not average:
+        prior = np.ones_like(prior)  # The SVM's own bias already accounts for the classes' shares.
+    stacker = Stacker(held_out, prior / prior.sum(), pick_one=not average)
+    weights = stacker.weights()
+
+    chosen = np.flatnonzero(weights.any(axis=1))
+    calls = [(features[candidates[i].views], candidates[i]) for i in chosen]
+    results = run_with_progress("final fits", _final_fit, calls, n_jobs)
+    members = [make_member(result, data, standardize=average) for result in results]
+    heaviest_first = np.argsort(-weights[chosen].sum(axis=1), kind="stable")
+    return SearchResult(
+        ensemble=make_ensemble(members, stacker, weights),
+        final_fits=[results[i] for i in heaviest_first],
+        weights=weights,
+        held_out=held_out,
+        accuracy=stacker.accuracy(),
+    )
+
+
+def _final_fit(features: Features, settings: Hyperparameters) -> TrainingResult:
+    # Fits may run in threads, so each gets Gram matrices of its own, and frees them afterwards.
+    return train(Features(features.views, features.data), settings)
+
+
+def _require_memory(data: TrainingSet, candidates: list[Hyperparameters]) -> None:
+    distinct_views = {candidate.views for candidate in candidates}
+    n_features = sum(view.rank or 0 for views in distinct_views for view in views)
+    # A final fit also keeps about four numbers for each row, view and binary problem.
+    n_kept = 4 * min(len(candidates), MOST_MODELS) * data.n_views * len(data.labels.signs)
+    require_memory(
+        8 * data.n_rows * (n_features + n_kept),
+        f"A search on {data.n_rows:,} rows",
+        "Try fewer or lower `ranks`, or fit to a sample of the unlabeled rows.",
+    )
+
+
+def warn_if_useless(found: SearchResult, aims_at_accuracy: bool) -> None:
+    spreads = np.max([np.ptp(result.scores, axis=1) for result in found.final_fits], axis=(0, 1))
+    if spreads.min() < SMALLEST_UNIT:
+        warn(
+            "Every chosen setting has collapsed to w = 0, for one class at least: all rows get "
+            "about the same score. Try lower C_etas or higher Cs, or check that the views say "
+            "something about the labels.",
+            CollapseWarning,
+            stacklevel=3,
+        )
+        return
+    held_out = found.held_out
+    n_rows = len(held_out.codes)
+    if not aims_at_accuracy or n_rows == 0:
+        return
+    share = np.bincount(held_out.codes, held_out.weights).max() / held_out.weights.sum()
+    standard_error = np.sqrt(share * (1 - share) / n_rows)
+    if found.accuracy <= share + min(2 * standard_error, (1 - share) / 2):
+        warn(
+            f"On {n_rows:,} held-out rows the model's accuracy is {found.accuracy:.0%}, which is "
+            f"no better than always predicting the largest class ({share:.0%}), to within two "
+            "standard errors. Check that the rows of the views and of y match, and that no "
+            "column is an identifier; or try another `scaling`, or more labels.",
+            stacklevel=3,
+        )

@@ -1,0 +1,81 @@
+"""The training rows in each view's feature space: the first of the two steps of a fit.
+
+Features depend on no penalty and no class, so one set of them serves many fits.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from svm2k._data.training_set import TrainingSet
+from svm2k._training.hyperparameters import Hyperparameters
+from svm2k._views.grams import Gram
+from svm2k._views.learning import learn_views
+from svm2k._views.settings import ViewSettings
+from svm2k._views.view import View, transform_together
+from svm2k.solvers._choice import choose_solver, in_preferred_form, is_worth_holding
+
+
+@dataclass(eq=False)
+class _GramCache:
+    """The Gram matrices in the form that the last solver wanted, and that solver's own work."""
+
+    form: tuple[str, bool] | None = None
+    grams: tuple[Gram, ...] = ()
+    workspace: dict[Any, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Fitted views, and a training set whose tables they have transformed."""
+
+    views: list[View]
+    data: TrainingSet
+    cache: _GramCache = field(default_factory=_GramCache)
+
+    def take(self, rows: np.ndarray) -> "Features":
+        """A smaller copy with only these rows, which must be in order."""
+        is_precomputed = [view.is_precomputed for view in self.views]
+        return Features(self.views, self.data.take(rows, is_precomputed))
+
+    def training_on(self, rows: np.ndarray) -> "Features":
+        """The same rows and Gram matrices, but the others only get scores and teach nothing."""
+        return replace(self, data=self.data.training_on(rows))
+
+    def solver_and_grams(self, settings: Hyperparameters) -> tuple[str, tuple[Gram, ...]]:
+        """Choose the solver, refuse what cannot fit in memory, and give it its Gram matrices."""
+        data = self.data
+        agreeing = data.agreeing & (settings.C_eta > 0)
+        n_used = int((data.labels.is_labeled | agreeing).sum())
+        pairs = list(zip(self.views, data.tables, strict=True))
+        widths = [table.shape[1] if view.is_linear else None for view, table in pairs]
+        solver = choose_solver(settings.solver, data.n_rows, n_used, widths, bool(agreeing.any()))
+        hold_whole = is_worth_holding(data.n_rows, n_used)
+
+        cache = self.cache
+        if cache.form != (solver, hold_whole):
+            # Free the old matrices first, as both sets may not fit in memory.
+            cache.form, cache.grams, cache.workspace = None, (), {}
+            cache.grams = tuple(
+                in_preferred_form(view.gram(table, hold_whole), solver, hold_whole, len(pairs))
+                for view, table in pairs
+            )
+            cache.form = solver, hold_whole
+        return solver, cache.grams
+
+
+def learn_features(
+    data: TrainingSet, all_settings: Sequence[tuple[ViewSettings, ...]]
+) -> list[Features]:
+    """The features under each entry of `all_settings`. Entries share what they have in common."""
+    all_views = learn_views(all_settings, data.tables, data.feature_rows)
+    tables_by_view = [
+        transform_together([views[k] for views in all_views], table)
+        for k, table in enumerate(data.tables)
+    ]
+    return [
+        Features(views, replace(data, tables=[tables[entry] for tables in tables_by_view]))
+        for entry, views in enumerate(all_views)
+    ]

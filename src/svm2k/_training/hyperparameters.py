@@ -1,0 +1,19 @@
+"""Everything that decides which model is trained, checked and in one object."""
+
+from dataclasses import dataclass
+
+from svm2k._views.settings import ViewSettings
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    """The settings of one SVM_2K. `views` and `C` have an entry for each view."""
+
+    views: tuple[ViewSettings, ...]
+    C: tuple[float, ...]
+    C_eta: float
+    epsilon: float
+    tol: float
+    solver: str = "auto"
+    max_iter: int | None = None
+    verbose: bool = False

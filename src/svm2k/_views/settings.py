@@ -1,0 +1,92 @@
+"""The settings that shape each view, checked."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from svm2k._utils.checks import one_of, per_view, positive, positive_integer, view_name
+from svm2k._views.grams import KernelFunction
+from svm2k._views.kernel_functions import KERNELS, kernel_type
+from svm2k._views.scaling import SCALINGS
+
+
+@dataclass(frozen=True)
+class ViewSettings:
+    """One view's kernel and what is done to its table first, as the parameters of SVM2K say."""
+
+    kernel: str | KernelFunction
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    rank: int | None = None
+    scaling: str | None = None
+    normalize: bool = False
+
+
+def read_view_settings(
+    n_views: int,
+    *,
+    kernel: Any,
+    gamma: Any,
+    degree: Any,
+    coef0: Any,
+    rank: Any,
+    scaling: Any,
+    normalize: bool,
+) -> tuple[ViewSettings, ...]:
+    """Check settings that are each one value, or one value for each view."""
+    one_of("normalize", normalize, (True, False))
+    kernels, gammas = per_view("kernel", kernel, n_views), per_view("gamma", gamma, n_views)
+    degrees, coef0s = per_view("degree", degree, n_views), per_view("coef0", coef0, n_views)
+    ranks, scalings = read_ranks("rank", rank, n_views), read_scalings(scaling, n_views)
+    all_settings = []
+    for k in range(n_views):
+        settings = ViewSettings(
+            kernel=kernels[k],
+            gamma=gammas[k],
+            degree=degrees[k],
+            coef0=coef0s[k],
+            rank=ranks[k],
+            scaling=scalings[k],
+            normalize=bool(normalize) or scalings[k] is not None,
+        )
+        check_view_settings(settings, view_name(k), other_kernels=("diffusion",))
+        all_settings.append(settings)
+    return tuple(all_settings)
+
+
+def check_view_settings(
+    settings: ViewSettings, view: str, other_kernels: tuple[str, ...] = ()
+) -> None:
+    if not callable(settings.kernel):
+        choices = (*KERNELS, *other_kernels)
+        one_of(f"kernel ({view}), unless it is a callable,", settings.kernel, choices)
+    if settings.kernel == "diffusion":
+        return
+    kind = kernel_type(settings.kernel)
+    if isinstance(settings.gamma, str):
+        one_of(f"gamma ({view}), unless it is a number,", settings.gamma, ("scale", "auto"))
+    elif settings.gamma is not None or kind.spread is not None:
+        positive(f"gamma ({view})", settings.gamma)
+    positive_integer(f"degree ({view})", settings.degree)
+    if not (isinstance(settings.coef0, Real) and np.isfinite(float(settings.coef0))):
+        raise ValueError(f"coef0 ({view}) must be a finite number; got {settings.coef0!r}.")
+    if settings.scaling is not None and not kind.takes_scaling:
+        raise ValueError(f"The {settings.kernel} kernel of {view} takes no scaling.")
+
+
+def read_scalings(scaling: Any, n_views: int, also: tuple[str, ...] = ()) -> list[str | None]:
+    """Each view's scaling, or None. The name "none" means None too."""
+    names = ["none" if name is None else name for name in per_view("scaling", scaling, n_views)]
+    for k, name in enumerate(names):
+        one_of(f"scaling ({view_name(k)}), unless it is None,", name, (*also, *SCALINGS, "none"))
+    return [None if name == "none" else name for name in names]
+
+
+def read_ranks(name: str, rank: Any, n_views: int) -> tuple[int | None, ...]:
+    return tuple(
+        None if value is None else positive_integer(f"{name} ({view_name(k)})", value)
+        for k, value in enumerate(per_view(name, rank, n_views))
+    )

@@ -1,0 +1,58 @@
+"""Centers and spreads of a table, dense or sparse, computed without copying it."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import row_norms
+
+from svm2k._data.tables import Table
+from svm2k._utils.memory import row_blocks
+from svm2k._views.grams import as_float, dense_block
+
+_ROWS_FOR_A_MEDIAN = 101
+
+
+def median_row(table: Table) -> np.ndarray:
+    """A center that no outlier can move. It is 0 in mostly zero columns, so they stay sparse."""
+    sample = table[:: max(1, table.shape[0] // _ROWS_FOR_A_MEDIAN)]
+    if not sparse.issparse(sample):
+        return np.median(as_float(sample), axis=0)
+    counts = np.bincount(sample.indices, minlength=sample.shape[1])
+    filled, center = np.flatnonzero(2 * counts >= sample.shape[0]), np.zeros(sample.shape[1])
+    center[filled] = np.median(dense_block(sample[:, filled]), axis=0)
+    return center
+
+
+def shifted(table: Table, center: np.ndarray | None) -> Table:
+    """``table - center``, still sparse if it was."""
+    if center is None or not center.any():
+        return table
+    if not sparse.issparse(table):
+        return table - center
+    ones = sparse.csr_array(np.ones((table.shape[0], 1)))
+    return sparse.csr_array(table) - ones @ sparse.csr_array(center[None])
+
+
+def column_moments(table: Table, view: str) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the variance of each column. Refuses values whose squares overflow."""
+    n_rows, n_columns = table.shape
+    with np.errstate(over="ignore", invalid="ignore"):
+        if sparse.issparse(table):
+            means = table.T @ np.full(n_rows, 1 / n_rows)
+            stored = np.square(table.data - means[table.indices])
+            n_zeros = n_rows - np.bincount(table.indices, minlength=n_columns)
+            squares = np.bincount(table.indices, stored, n_columns) + n_zeros * means**2
+        else:
+            means, squares = table.mean(axis=0, dtype=np.float64), np.zeros(n_columns)
+            for rows in row_blocks(n_rows, n_columns):
+                squares += np.square(table[rows] - means).sum(axis=0)
+        has_overflowed = not np.isfinite(4 * (squares.sum() + n_rows * n_columns * means.var()))
+    if has_overflowed:
+        raise ValueError(
+            f"The values in {view} are so large that their squares overflow. Scale the features "
+            "(for instance with StandardScaler)."
+        )
+    return means, squares / n_rows
+
+
+def squared_lengths(table: Table) -> np.ndarray:
+    return row_norms(table, squared=True) if sparse.issparse(table) else np.vecdot(table, table)
