@@ -9,21 +9,28 @@ from typing import Any
 
 import numpy as np
 
+from svm2k._data.tables import Table
 from svm2k._data.training_set import TrainingSet
 from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._views.grams import Gram
 from svm2k._views.learning import learn_views
 from svm2k._views.settings import ViewSettings
+from svm2k._views.statistics import distant_center, shifted
 from svm2k._views.view import View, transform_together
 from svm2k.solvers._choice import choose_solver, in_preferred_form, is_worth_holding
 
 
 @dataclass(eq=False)
 class _GramCache:
-    """The Gram matrices in the form that the last solver wanted, and that solver's own work."""
+    """The Gram matrices in the form that the last solver wanted, and that solver's own work.
+
+    A linear view that lies far from the origin is moved by its entry in `centers` first. That
+    changes only the bias, and saves the digits.
+    """
 
     form: tuple[str, bool] | None = None
     grams: tuple[Gram, ...] = ()
+    centers: list[np.ndarray | None] = field(default_factory=list)
     workspace: dict[Any, Any] = field(default_factory=dict)
 
 
@@ -58,12 +65,20 @@ class Features:
         if cache.form != (solver, hold_whole):
             # Free the old matrices first, as both sets may not fit in memory.
             cache.form, cache.grams, cache.workspace = None, (), {}
-            cache.grams = tuple(
-                in_preferred_form(view.gram(table, hold_whole), solver, hold_whole, len(pairs))
+            cache.centers = [
+                distant_center(table) if view.is_linear and view.map is None else None
                 for view, table in pairs
+            ]
+            grams = (view.gram(self.centered(k), hold_whole) for k, view in enumerate(self.views))
+            cache.grams = tuple(
+                in_preferred_form(gram, solver, hold_whole, data.n_views) for gram in grams
             )
             cache.form = solver, hold_whole
         return solver, cache.grams
+
+    def centered(self, k: int) -> Table:
+        """View k's features as its Gram matrix has them."""
+        return shifted(self.data.tables[k], self.cache.centers[k])
 
 
 def learn_features(

@@ -73,9 +73,14 @@ def train(
         solutions.append(solution)
         coefficients.append(problem.coefficients(solution.alpha, solution.beta))
 
-    by_view = zip(features.views, data.tables, np.stack(coefficients, axis=-1), strict=True)
-    expansions = [view.expansion(table, g) for view, table, g in by_view]
+    g = np.stack(coefficients, axis=-1)
+    expansions = [
+        view.expansion(features.centered(k), g[k]) for k, view in enumerate(features.views)
+    ]
     biases = np.column_stack([solution.bias for solution in solutions])
+    for k, center in enumerate(features.cache.centers):
+        if center is not None:
+            biases[k] -= center @ expansions[k].weights
     return TrainingResult(FittedModel(features.views, expansions, biases), settings, solutions)
 
 

@@ -11,8 +11,9 @@ from sklearn.utils.extmath import row_norms
 from svm2k._data.tables import Table
 from svm2k._utils.memory import require_memory, row_blocks
 from svm2k._views.grams import dense_block, kernel_product, table_product
-from svm2k._views.kernel_functions import Kernel
-from svm2k._views.statistics import column_moments
+from svm2k._views.kernel_functions import Kernel, kernel_type
+from svm2k._views.outliers import with_outlying_rows_pulled_in
+from svm2k._views.statistics import column_moments, distant_center, shifted
 from svm2k._views.validation import checked_gram
 
 # An eigendecomposition of this size takes a few seconds at worst. Beyond it, landmarks stand in.
@@ -52,15 +53,20 @@ def principal_components(
         projection = np.zeros((n_columns, coefficients.shape[1]))
         projection[rows] = coefficients
         return Components(kernel, None, projection, *rest)
+    if not kernel_type(kernel.kind).is_bounded:  # One far row could then outweigh all the others.
+        table = with_outlying_rows_pulled_in(table, kernel.view)
     if kernel.kind == "linear" and n_columns <= min(n_rows, _EXACT_ROWS):
         return Components(kernel, None, *_from_covariance(table, rank, kernel.view))
     size = n_rows if n_rows <= _EXACT_ROWS else min(n_rows, max(_LANDMARKS, 2 * rank))
     require_memory(24 * size**2, f"A map of rank {rank:,}")
     landmarks = table[_spread_rows(table, size)]
-    projection, *rest = _from_gram(kernel.gram(landmarks).matrix, rank)
-    if kernel.kind == "linear":
-        return Components(kernel, None, landmarks.T @ projection, *rest)
-    return Components(kernel, landmarks, projection, *rest)
+    if kernel.kind != "linear":
+        return Components(kernel, landmarks, *_from_gram(kernel.gram(landmarks).matrix, rank))
+    center = distant_center(landmarks)
+    landmarks = shifted(landmarks, center)
+    coefficients, offset, variances = _from_gram(kernel.gram(landmarks).matrix, rank)
+    projection = landmarks.T @ coefficients
+    return Components(kernel, None, projection, offset + center @ projection, variances)
 
 
 def unit_rows(mapped: np.ndarray, variances: np.ndarray) -> np.ndarray:

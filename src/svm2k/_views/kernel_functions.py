@@ -18,6 +18,7 @@ from svm2k._views.grams import (
     inner_products,
     whole,
 )
+from svm2k._views.outliers import with_outlying_rows_pulled_in
 from svm2k._views.rbf import rbf_kernel
 from svm2k._views.statistics import column_moments, median_row
 from svm2k._views.validation import checked_gram
@@ -101,6 +102,14 @@ def _users_function(kernel: Kernel, first: Table, second: Table) -> np.ndarray:
     return _finite(values, kernel.view)
 
 
+def _total_variance(table: Table, view: str) -> float:
+    """The sum of the columns' variances, which like the RBF kernel ignores where the origin is.
+
+    If the columns are centered it equals scikit-learn's choice, `_pooled_variance`.
+    """
+    return column_moments(table, view)[1].sum()
+
+
 def _pooled_variance(table: Table, view: str) -> float:
     """As in scikit-learn: the number of columns times the variance of all entries together."""
     means, variances = column_moments(table, view)
@@ -114,7 +123,7 @@ def _mean_chi2_distance(table: Table, view: str) -> float:
 
 KERNELS = {
     "linear": KernelType(_linear),
-    "rbf": KernelType(_rbf, _pooled_variance, is_bounded=True),
+    "rbf": KernelType(_rbf, _total_variance, is_bounded=True),
     "poly": KernelType(_polynomial, _pooled_variance),
     "chi2": KernelType(_chi2, _mean_chi2_distance, is_bounded=True, takes_scaling=False),
     "precomputed": KernelType(_precomputed, takes_scaling=False),
@@ -139,7 +148,7 @@ def fit_kernel(
         return Kernel(kind, view, degree=int(degree), coef0=float(coef0))
     center = median_row(table)
     if gamma == "scale":
-        spread = measure_spread(table, view)
+        spread = measure_spread(with_outlying_rows_pulled_in(table, view), view)
         is_constant = spread <= 1e-28 * (center @ center)  # up to rounding
         gamma = 1.0 if is_constant else 1 / spread
     else:

@@ -13,6 +13,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from svm2k._data.tables import Table
+from svm2k._views.outliers import with_wild_cells_pulled_in
 from svm2k._views.statistics import column_moments, median_row, shifted, squared_lengths
 
 _ROWS_FOR_A_DISTANCE = 500
@@ -108,7 +109,7 @@ def fit_scaling(name: str, X: Table, view: str) -> Scaling:
     """
     X = _in_fastest_form(X)
     column_moments(X, view)  # refuses values whose squares overflow
-    scaling = SCALINGS[name].fit(X)
+    scaling = SCALINGS[name].fit(with_wild_cells_pulled_in(X))
     if scaling.unit_rows:
         return scaling
     scaled = scaling.transform(X[:_ROWS_FOR_A_DISTANCE])

@@ -9,6 +9,7 @@ from svm2k._utils.memory import row_blocks
 from svm2k._views.grams import as_float, dense_block
 
 _ROWS_FOR_A_MEDIAN = 101
+_DISTANT = 100.0  # times the typical distance between a row and the center
 
 
 def median_row(table: Table) -> np.ndarray:
@@ -20,6 +21,19 @@ def median_row(table: Table) -> np.ndarray:
     filled, center = np.flatnonzero(2 * counts >= sample.shape[0]), np.zeros(sample.shape[1])
     center[filled] = np.median(dense_block(sample[:, filled]), axis=0)
     return center
+
+
+def distant_center(table: Table) -> np.ndarray:
+    """The median row if the rows lie far from the origin, and zeros otherwise.
+
+    Inner products of such rows are all nearly equal, and their differences drown in rounding.
+    """
+    sample = as_float(table[:: max(1, table.shape[0] // _ROWS_FOR_A_MEDIAN)])
+    center = median_row(sample)
+    with np.errstate(over="ignore"):
+        typical = np.median(squared_lengths(shifted(sample, center)))
+        is_distant = center @ center > _DISTANT**2 * typical
+    return center if is_distant else np.zeros_like(center)
 
 
 def shifted(table: Table, center: np.ndarray | None) -> Table:

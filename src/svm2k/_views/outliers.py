@@ -1,0 +1,87 @@
+"""Keeping a few wild values, such as -9999 for a failed measurement, from setting a view's scale.
+
+They are pulled in and not dropped, because they may also be all that marks a rare class.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from svm2k._data.tables import Table
+from svm2k._utils.memory import row_blocks
+from svm2k._views.grams import as_float, dense_block
+from svm2k._views.statistics import column_moments, median_row, shifted, squared_lengths
+
+# Distances from the median row, in units of their upper quartile: beyond the first a row is an
+# outlier, and it is pulled in to the second.
+_OUTLYING_DISTANCE, _PULLED_IN_DISTANCE = 10.0, 2.0
+# In one column, the largest deviations from the median are wild if they are at most this share of
+# the nonzero ones, and this many times as large as all the rest. A long tail has no such gap.
+_WILD_SHARE, _WILD_GAP = 0.1, 5.0
+
+
+def outlying_rows(table: Table) -> np.ndarray:
+    """A mask of the rows that lie far beyond the others."""
+    return _shrinkage(table, median_row(table)) < 1
+
+
+def with_outlying_rows_pulled_in(table: Table, view: str) -> Table:
+    """Move each such row straight towards the median row. If there is none, nothing is copied."""
+    center = median_row(table)
+    factors = _shrinkage(table, center)
+    if (factors == 1).all():
+        return table
+    column_moments(table, view)  # refuses values whose squares overflow
+    return shifted(sparse.diags_array(factors) @ shifted(table, center), -center)
+
+
+def _shrinkage(table: Table, center: np.ndarray) -> np.ndarray:
+    """The factor by which each row's distance from `center` is to shrink; 1 for ordinary rows."""
+    blocks = [slice(None)] if sparse.issparse(table) else row_blocks(*table.shape)
+    with np.errstate(over="ignore", invalid="ignore"):
+        squares = [squared_lengths(shifted(as_float(table[rows]), center)) for rows in blocks]
+        distances = np.sqrt(np.concatenate(squares))
+        factors = np.ones(len(distances))
+        if distances.any():
+            quartile = np.quantile(distances[distances > 0], 0.75)
+            is_outlier = distances > _OUTLYING_DISTANCE * quartile
+            factors[is_outlier] = _PULLED_IN_DISTANCE * quartile / distances[is_outlier]
+    return factors
+
+
+def with_wild_cells_pulled_in(table: Table) -> Table:
+    """Clip each column's wild values to the size of its others, whatever units the columns have."""
+    center = median_row(table)
+    deviations = shifted(table, center)
+    limits = _limits(abs(deviations))
+    if np.isinf(limits).all():
+        return table
+    if sparse.issparse(table):
+        deviations, own = deviations.copy(), limits[deviations.indices]
+        deviations.data = deviations.data.clip(-own, own)
+    else:
+        deviations = deviations.clip(-limits, limits)
+    # Wild values of a smaller size may have been hidden behind these.
+    return with_wild_cells_pulled_in(shifted(deviations, -center))
+
+
+def _limits(sizes: Table) -> np.ndarray:
+    """For each column with wild values, the largest of its other sizes; infinity for the rest."""
+    n_columns = sizes.shape[1]
+    if sparse.issparse(sizes):
+        largest = sizes.max(axis=0).toarray().ravel()
+        is_large = sizes.data > largest[sizes.indices] / (2 * _WILD_GAP)
+        n_large = np.bincount(sizes.indices, is_large, n_columns)
+        n_nonzero = np.bincount(sizes.indices, sizes.data > 0, n_columns)
+    else:
+        largest = sizes.max(axis=0)
+        n_large = np.count_nonzero(sizes > largest / (2 * _WILD_GAP), axis=0)
+        n_nonzero = np.count_nonzero(sizes, axis=0)
+
+    limits = np.full(n_columns, np.inf)
+    suspects = np.flatnonzero((n_large > 0) & (n_large <= _WILD_SHARE * n_nonzero))
+    ordered = np.sort(dense_block(sizes[:, suspects]), axis=0)
+    last_ordinary = len(ordered) - 1 - n_large[suspects].astype(int)
+    below, above = (ordered[last_ordinary + step, np.arange(len(suspects))] for step in (0, 1))
+    has_gap = above > _WILD_GAP * below
+    limits[suspects[has_gap]] = below[has_gap]
+    return limits
