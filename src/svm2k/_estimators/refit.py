@@ -28,8 +28,9 @@ class Refitter:
         self.estimator = type(estimator)(**estimator.get_params(deep=False))
         self.estimator.set_params(views=None, unlabeled=np.nan)
         if isinstance(estimator, SVM2K):
-            C = estimator._C_of_each_view(len(self.parts))
-            self.estimator.set_params(C=C, C1=None, C2=None)
+            if not estimator._may_raise_C:
+                C = estimator._C_of_each_view(len(self.parts))
+                self.estimator.set_params(C=C, C1=None, C2=None)
             self.estimator.set_params(probability=False, verbose=False, warm_start=False)
 
     def fit(

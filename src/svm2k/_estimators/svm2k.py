@@ -13,6 +13,11 @@ from svm2k._data.tables import Table
 from svm2k._data.training_set import TrainingSet
 from svm2k._estimators.base import MultiviewClassifier
 from svm2k._estimators.warm_start import WarmStart
+from svm2k._training.automatic import (
+    scaled_C_eta,
+    with_higher_C_if_collapsed,
+    without_outliers_agreeing,
+)
 from svm2k._training.collapse import warn_of_collapse
 from svm2k._training.features import learn_features
 from svm2k._training.fingerprint import Fingerprint
@@ -27,10 +32,6 @@ from svm2k._views.settings import read_view_settings
 from svm2k._views.view import features_in_blocks
 from svm2k.solvers._choice import SOLVER_NAMES
 
-# C_eta m_U / (C m_L) under C_eta="scale". Near 1 the solution starts to collapse, and most of
-# the gain has come by a third of that.
-SCALE_STRENGTH = 0.3
-
 
 class SVM2K(MultiviewClassifier):
     """Support vector machines, one on each view, that are made to agree on unlabeled rows.
@@ -41,19 +42,24 @@ class SVM2K(MultiviewClassifier):
 
     Parameters
     ----------
-    C : float
-        The regularization parameter :math:`C_k`: the penalty on a margin error.
+    C : float or "auto"
+        The regularization parameter :math:`C_k`: the penalty on a margin error. ``"auto"`` is 1.
+        But if the solution then collapses under ``C_eta="scale"``, it is raised to 10 or 100, while
+        the penalty on disagreement stays as it was.
     C_eta : float or "scale"
         The penalty :math:`C_\\eta` on disagreement; 0 gives separate SVMs. It is summed over the
         rows, so it should fall as their number grows, as ``"scale"`` does: that is
         :math:`0.3\\, C m_L / m_U`, with the least of the views' ``C``, and rows counted by weight.
+        ``"scale"`` also asks no agreement of a far outlier in a linear or polynomial view.
     kernel : {"linear", "rbf", "poly", "chi2", "precomputed", "diffusion"} or callable
         As scikit-learn defines them. A callable takes two tables and returns their kernel matrix.
         A precomputed kernel has one column for each training row, labeled or not.
         ``"diffusion"`` is linear in the features of :eq:`eq-defaults-diffusion`, and needs a rank.
     gamma : {"scale", "auto"} or float
-        As in scikit-learn's SVC. For ``"chi2"``, ``"scale"`` is the reciprocal of the rows' mean
-        chi-squared distance from the mean row.
+        As in scikit-learn's SVC, but for two differences in ``"scale"``. Far outliers hardly count.
+        And for ``"rbf"`` it is the reciprocal of the sum of the columns' variances, which equals
+        SVC's value if the columns are centered. For ``"chi2"`` it is the reciprocal of the rows'
+        mean chi-squared distance from the mean row.
     rank : int, optional
         First map the view onto this many kernel principal components, with
         :class:`svm2k.kernels.LowRankMap`. ``None`` uses the kernel as it is.
@@ -111,6 +117,8 @@ class SVM2K(MultiviewClassifier):
         Which training rows were labeled.
     preprocess_ : list
         Each view's fitted transformer, or ``None``.
+    C_ : tuple of float
+        The ``C`` that was used in each view.
     C_eta_ : float
         The penalty on disagreement that was used.
     solver_ : str
@@ -134,8 +142,8 @@ class SVM2K(MultiviewClassifier):
 
     def __init__(
         self,
-        C: Any = 1.0,
-        C_eta: float | str = 0.1,
+        C: Any = "auto",
+        C_eta: float | str = "scale",
         kernel: Any = "rbf",
         gamma: Any = "scale",
         rank: Any = None,
@@ -212,7 +220,11 @@ class SVM2K(MultiviewClassifier):
             if self.warm_start:
                 data = replace(data, tables=[table.copy() for table in data.tables])
             [features] = learn_features(data, [settings.views])
+        if self.C_eta == "scale":
+            features = without_outliers_agreeing(features)
         result = train(features, settings, start=last.start_for(data) if last else None)
+        if self._may_raise_C:
+            result = with_higher_C_if_collapsed(features, result)
         warn_of_collapse(result, data)
         calibrations = fit_calibrations(features, result.settings) if self.probability else None
 
@@ -291,9 +303,7 @@ class SVM2K(MultiviewClassifier):
 
     def _hyperparameters(self, data: TrainingSet) -> Hyperparameters:
         C = self._C_of_each_view(data.n_views)
-        C_eta = self.C_eta
-        if C_eta == "scale":
-            C_eta = SCALE_STRENGTH * min(C) * data.labels_per_paired_row
+        C_eta = scaled_C_eta(C, data) if self.C_eta == "scale" else float(self.C_eta)
         views = read_view_settings(
             data.n_views,
             kernel=self.kernel,
@@ -307,7 +317,7 @@ class SVM2K(MultiviewClassifier):
         return Hyperparameters(
             views=views,
             C=C,
-            C_eta=float(C_eta),
+            C_eta=C_eta,
             epsilon=float(self.epsilon),
             tol=self.tol,
             solver=self.solver,
@@ -315,8 +325,13 @@ class SVM2K(MultiviewClassifier):
             verbose=self.verbose,
         )
 
+    @property
+    def _may_raise_C(self) -> bool:
+        is_auto = isinstance(self.C, str) and self.C1 is None and self.C2 is None
+        return is_auto and self.C_eta == "scale"
+
     def _C_of_each_view(self, n_views: int) -> tuple[float, ...]:
-        values = list(per_view("C", self.C, n_views))
+        values = [1.0 if value == "auto" else value for value in per_view("C", self.C, n_views)]
         for k, own in enumerate([self.C1, self.C2][:n_views]):
             if own is not None:
                 values[k] = own
@@ -339,7 +354,8 @@ class SVM2K(MultiviewClassifier):
         self._fingerprint = Fingerprint.of(result.scores, data.labels.codes)
         solutions = result.solutions
         certificates = [solution.certificate for solution in solutions]
-        self.C_eta_, self.solver_ = result.settings.C_eta, solutions[0].solver
+        self.C_, self.C_eta_ = result.settings.C, result.settings.C_eta
+        self.solver_ = solutions[0].solver
         self.n_iter_ = per_problem([solution.n_iter for solution in solutions])
         self.alpha_ = per_problem([solution.alpha for solution in solutions])
         self.beta_ = per_problem([solution.beta for solution in solutions])

@@ -21,6 +21,7 @@ def upgrade(state: State) -> State:
         old = state.pop("model_")
         state["_model"] = _model(old, maps={})
         _note_how_views_were_learned(state["_model"]["views"], state["_fit_params"])
+        state["C_"] = per_view("C", state["_fit_params"]["C"], len(old["views"]))
         state["_fingerprint"] = _fingerprint(old)
         state["_calibrations"] = state["_calibrations"] and _calibrations(state["_calibrations"])
     if "_ensemble" in state:

@@ -81,9 +81,6 @@ def _predict_by_each_version(refitter: Refitter, y: np.ndarray, fold: Fold) -> n
     train, test = fold
     labeled = train[~np.isnan(y[train])]
     commonest = int(np.bincount(y[labeled].astype(int)).argmax())
-    is_search = isinstance(refitter.estimator, SVM2KCV)
-    no_agreement: dict[str, Any] = {"C_etas": [0]} if is_search else {"C_eta": 0}
-    maps_from_labeled_rows: dict[str, Any] = {} if is_search else {"map_rows": "all"}
 
     def predicted(refit: Refit) -> np.ndarray:
         return refit.predict(refitter.parts, refitter.present, test, otherwise=commonest)
@@ -91,6 +88,13 @@ def _predict_by_each_version(refitter: Refitter, y: np.ndarray, fold: Fold) -> n
     columns = []
     # A version that collapses or learns nothing shows as such in the table.
     with silenced():
+        full = refitter.fit(train, y)
+        no_agreement: dict[str, Any] = {"C_etas": [0]}
+        no_unlabeled: dict[str, Any] = {}
+        if isinstance(full.model, SVM2K):
+            # If the model raised its own C, the simpler versions get the same.
+            same_C = {"C": full.model.C_[0]} if full.model._may_raise_C else {}
+            no_agreement, no_unlabeled = {"C_eta": 0, **same_C}, {"map_rows": "all", **same_C}
         for k, has_view in enumerate(refitter.present):
             if len(set(y[labeled[has_view[labeled]]])) > 1:
                 columns.append(predicted(refitter.fit(train, y, [k], **no_agreement)))
@@ -99,8 +103,8 @@ def _predict_by_each_version(refitter: Refitter, y: np.ndarray, fold: Fold) -> n
         separate = refitter.fit(train, y, **no_agreement)
         columns.append(_predict_by_joined_views(refitter, separate, y, labeled, test))
         columns.append(predicted(separate))
-        columns.append(predicted(refitter.fit(labeled, y, **maps_from_labeled_rows)))
-        columns.append(predicted(refitter.fit(train, y)))
+        columns.append(predicted(refitter.fit(labeled, y, **no_unlabeled)))
+        columns.append(predicted(full))
     return np.column_stack(columns)
 
 
@@ -126,7 +130,7 @@ def _predict_by_joined_views(
     if isinstance(model, SVM2KCV):
         svm = SVM2KCV(Cs=list(map(np.mean, model.Cs)), C_etas=[0], ranks=[None])
     else:
-        svm = SVM2K(C=np.mean(model.C), C_eta=0)
+        svm = SVM2K(C=np.mean(model.C_), C_eta=0)
     svm.set_params(kernel="precomputed", class_weight=model.class_weight)
     svm.fit([kernel[:n_labeled, :n_labeled]], y[labeled])
     return svm.predict([kernel[n_labeled:, :n_labeled]])

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import RidgeClassifier
 
 from svm2k._data.training_set import read_training_set
-from svm2k._estimators.svm2k import SCALE_STRENGTH
+from svm2k._training.automatic import SCALE_STRENGTH
 from svm2k._utils.checks import positive_integer
 from svm2k.diagnosis._learning_curve import Population, expected_accuracy
 

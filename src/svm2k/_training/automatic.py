@@ -1,0 +1,49 @@
+"""What SVM2K's defaults, C_eta="scale" and C="auto", do."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from svm2k._data.training_set import TrainingSet
+from svm2k._training.collapse import describe_collapse
+from svm2k._training.features import Features
+from svm2k._training.model import TrainingResult, train
+from svm2k._views.outliers import outlying_rows
+
+# The value of C_eta m_U / (C m_L). Near 1 the solution starts to collapse, and most of the gain has
+# come by a third of that.
+SCALE_STRENGTH = 0.3
+_HIGHER_CS = (10.0, 100.0)
+
+
+def scaled_C_eta(C: tuple[float, ...], data: TrainingSet) -> float:
+    return SCALE_STRENGTH * min(C) * data.labels_per_paired_row
+
+
+def without_outliers_agreeing(features: Features) -> Features:
+    """Give no weight to unlabeled outliers whose scores have no bound.
+
+    The disagreement on one such row can outweigh all the labels.
+    """
+    data = features.data
+    is_outlier = np.zeros(data.n_rows, dtype=bool)
+    for view, table, has_view in zip(features.views, data.tables, data.present, strict=True):
+        if not (view.is_bounded or view.is_precomputed):
+            is_outlier |= outlying_rows(table) & has_view & ~data.labels.is_labeled
+    if not is_outlier.any():
+        return features
+    return replace(features, data=replace(data, weights=np.where(is_outlier, 0.0, data.weights)))
+
+
+def with_higher_C_if_collapsed(features: Features, first: TrainingResult) -> TrainingResult:
+    """A few labels at C = 1 may weigh too little against both the margin and the agreement.
+
+    If no higher C mends that, the labels have nothing to teach, and the first fit stands.
+    """
+    if describe_collapse(first, features.data) is None:
+        return first
+    for C in _HIGHER_CS:
+        result = train(features, replace(first.settings, C=(C,) * features.data.n_views))
+        if describe_collapse(result, features.data) is None:
+            return result
+    return first
