@@ -25,7 +25,8 @@ class Layout:
     """The form of the training data, to which later data must conform.
 
     Lists have an entry for each view. `kernel_columns` is None but for a precomputed kernel, where
-    it tells which training rows had the view.
+    it tells which training rows had the view. `counted_rows` lists the training rows of positive
+    weight, if some had none.
     """
 
     columns: Any
@@ -35,6 +36,7 @@ class Layout:
     kernel_columns: list[np.ndarray | None]
     table_width: int | None
     table_names: list[Any] | None
+    counted_rows: np.ndarray | None = None
 
     def split(self, X: Any, model: str) -> tuple[list[Any], np.ndarray]:
         """Each view's part of new rows, before `preprocess`, and which rows have each view."""
@@ -87,7 +89,10 @@ class Layout:
         """View `k` in numbers, with a stand-in for each row that lacks it."""
         if not is_present.all():
             part = take(part, stand_ins(is_present))
-        if (had_view := self.kernel_columns[k]) is not None and not had_view.all():
+        had_view = self.kernel_columns[k]
+        if had_view is not None and self.counted_rows is not None:
+            part, had_view = part[:, self.counted_rows], had_view[self.counted_rows]
+        if had_view is not None and not had_view.all():
             part = part[:, stand_ins(had_view)]
         if self.transformers[k] is None:
             return part

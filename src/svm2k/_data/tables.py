@@ -50,7 +50,12 @@ def _columns_of_text(data: Any) -> str:
     return f"the columns {names[:5]} are not numeric: " if names else ""
 
 
-def check_finite(table: Table, name: str, column_names: list[Any] | None = None) -> None:
+def check_finite(
+    table: Table,
+    name: str,
+    column_names: list[Any] | None = None,
+    row_numbers: np.ndarray | None = None,
+) -> None:
     if table.dtype.kind != "f":
         return
     if sparse.issparse(table):
@@ -65,6 +70,7 @@ def check_finite(table: Table, name: str, column_names: list[Any] | None = None)
         if (rows := next(with_gaps, None)) is None:
             return
         row, column = np.argwhere(~np.isfinite(table[rows]))[0] + (rows.start, 0)
+    row = row if row_numbers is None else row_numbers[row]
     column_name = repr(column_names[column]) if column_names else column
     raise ValueError(
         f"There is NaN or infinity in {name}, first at row {row}, column {column_name}. "

@@ -7,11 +7,29 @@ import numpy as np
 
 from svm2k._data.columns import check_same_index
 from svm2k._data.labels import Labels, read_labels
-from svm2k._data.layout import Layout, fit_transformers, split_training_views
+from svm2k._data.layout import Layout, fit_transformers, split_training_views, take
 from svm2k._data.markers import refuse_calibration_wrapper
 from svm2k._data.tables import Table, check_finite
 from svm2k._data.weights import class_weights, read_weights
 from svm2k._utils.checks import one_of, view_name
+
+
+@dataclass(frozen=True, eq=False)
+class GivenRows:
+    """Masks over the rows as the user gave them. Those of zero weight are not counted."""
+
+    is_labeled: np.ndarray
+    agreeing: np.ndarray
+    is_counted: np.ndarray
+
+    def padded(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """`values` has an entry on its last axis for each counted row of `rows`. The rest get 0."""
+        is_counted = self.is_counted[rows]
+        if is_counted.all():
+            return values
+        padded = np.zeros((*values.shape[:-1], len(is_counted)))
+        padded[..., is_counted] = values
+        return padded
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +49,7 @@ class TrainingSet:
     weights: np.ndarray
     groups: np.ndarray
     class_weights: np.ndarray
+    given: GivenRows
 
     @classmethod
     def of_tables(cls, tables: list[Table], present: np.ndarray, labels: Labels) -> Self:
@@ -45,6 +64,7 @@ class TrainingSet:
             weights=np.ones(n_rows),
             groups=np.arange(n_rows),
             class_weights=np.ones(len(labels.classes)),
+            given=GivenRows(labels.is_labeled, ~labels.is_labeled, np.ones(n_rows, dtype=bool)),
         )
 
     @property
@@ -90,6 +110,7 @@ class TrainingSet:
             weights=self.weights[rows],
             groups=self.groups[rows],
             class_weights=self.class_weights,
+            given=self.given,
         )
 
 
@@ -117,36 +138,55 @@ def read_training_set(
     labels = read_labels(y, unlabeled, n_rows, layout.widths)
     refuse_calibration_wrapper(labels.is_labeled)
     weights = read_weights(sample_weight, n_rows)
-    if not (totals := np.bincount(labels.codes, weights[labels.is_labeled])).all():
-        label = labels.classes.tolist()[totals.argmin()]
-        raise ValueError(
-            f"sample_weight is zero on every row of class {label!r}. To leave a class out, drop "
-            "its rows."
-        )
+    agreeing = np.where(labels.is_labeled, agreement != "unlabeled", agreement != "labeled")
+    given = GivenRows(labels.is_labeled, agreeing, is_counted=weights > 0)
+
+    kept: np.ndarray | slice = slice(None)
+    if not given.is_counted.all():  # A row of zero weight is as if it had not been given.
+        kept = np.flatnonzero(given.is_counted)
+        parts, labels = [take(part, kept) for part in parts], _without_lost_classes(labels, kept)
+        layout = replace(layout, counted_rows=kept)
+    present, weights = present[:, kept], weights[kept]
 
     feature_rows = _feature_rows(present, labels, map_rows)
     layout = fit_transformers(layout, parts, feature_rows)
     tables = [layout.table(k, part, present[k]) for k, part in enumerate(parts)]
     for k, table in enumerate(tables):
         if layout.kernel_columns[k] is None:  # A kernel matrix has a check of its own.
-            check_finite(table, view_name(k), layout.table_columns(k))
+            check_finite(table, view_name(k), layout.table_columns(k), layout.counted_rows)
+    class_totals = np.bincount(labels.codes, weights[labels.is_labeled])
     data = TrainingSet(
         tables=tables,
         present=present,
         feature_rows=feature_rows,
         labels=labels,
-        agreeing=np.where(labels.is_labeled, agreement != "unlabeled", agreement != "labeled"),
+        agreeing=agreeing[kept],
         weights=weights,
-        groups=np.arange(n_rows),
-        class_weights=class_weights(
-            class_weight, labels.classes.tolist(), np.bincount(labels.codes)
-        ),
+        groups=np.arange(n_rows)[kept],
+        class_weights=class_weights(class_weight, labels.classes.tolist(), class_totals),
+        given=given,
     )
     return data, layout
 
 
+def _without_lost_classes(labels: Labels, rows: np.ndarray) -> Labels:
+    labels = labels.take(rows)
+    remaining, codes = np.unique(labels.codes, return_inverse=True)
+    if len(remaining) < 2:
+        raise ValueError(
+            "Labeled rows of two classes or more need a positive sample_weight, but it is zero on "
+            f"all but those of {labels.classes[remaining].tolist()}."
+        )
+    return Labels(labels.is_labeled, labels.classes[remaining], codes)
+
+
 def _feature_rows(present: np.ndarray, labels: Labels, map_rows: str) -> np.ndarray:
     one_of("map_rows", map_rows, ("all", "unlabeled"))
+    if not present.any(axis=1).all():
+        view = view_name(present.any(axis=1).argmin())
+        raise ValueError(
+            f"sample_weight is zero on every row that has {view}. Leave that view out."
+        )
     rows = present & ~labels.is_labeled if map_rows == "unlabeled" else present
     if not rows.any(axis=1).all():
         raise ValueError(

@@ -29,7 +29,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 
 
 def class_weights(class_weight: Any, classes: list[Any], totals: np.ndarray) -> np.ndarray:
-    """Each class's factor on C. `totals` counts each class's labeled rows."""
+    """Each class's factor on C. `totals` holds the weight of each class's labeled rows."""
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from svm2k._data.columns import are_strings, check_same_index
-from svm2k._data.labels import Labels, labeled_accuracy
+from svm2k._data.labels import labeled_accuracy
 from svm2k._data.layout import Layout
 from svm2k._data.tables import Table
 from svm2k._data.training_set import TrainingSet, read_training_set
@@ -92,13 +92,13 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
         """Scores of shape (views, rows, problems). Those of missing views are ignored."""
         raise NotImplementedError
 
-    def _record_input(self, layout: Layout, labels: Labels) -> None:
+    def _record_input(self, layout: Layout, data: TrainingSet) -> None:
         self._fit_params = {
             name: copy(value) if is_sequence(value) else value
             for name, value in self.get_params(deep=False).items()
         }
         self._layout = layout
-        self.classes_, self.labeled_ = labels.classes, labels.is_labeled
+        self.classes_, self.labeled_ = data.labels.classes, data.given.is_labeled
         self.preprocess_ = layout.transformers
         self.n_features_in_ = layout.table_width or sum(layout.widths)
         if hasattr(self, "feature_names_in_"):

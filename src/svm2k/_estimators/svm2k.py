@@ -91,7 +91,7 @@ class SVM2K(MultiviewClassifier):
         A label that marks unlabeled rows, as NaN, None and ``pd.NA`` always do. A -1 beside two
         other labels needs ``unlabeled=-1``, or ``unlabeled=np.nan`` to keep it as a class.
     class_weight : dict or "balanced", optional
-        A factor on ``C`` for the labeled rows of each class.
+        A factor on ``C`` for the labeled rows of each class. ``"balanced"`` counts them by weight.
     agreement : {"unlabeled", "labeled", "all"}
         The rows on which the views must agree. ``"labeled"`` is the earlier, supervised SVM-2K.
     epsilon : float
@@ -205,7 +205,8 @@ class SVM2K(MultiviewClassifier):
             One label for each row; NaN or None where the row is unlabeled.
         sample_weight : array-like, optional
             For each row, a factor on ``C`` if it is labeled, and on ``C_eta`` if the views are
-            to agree on it.
+            to agree on it. A row of zero weight is left out of everything, as if it had not been
+            given. Features are learned from all the other rows alike.
         """
         self._check_params()
         data, layout = self._read_training_set(X, y, sample_weight)
@@ -349,7 +350,11 @@ class SVM2K(MultiviewClassifier):
         def per_problem(values: list[Any]) -> Any:
             return values[0] if len(values) == 1 else np.array(values)
 
-        self._record_input(layout, data.labels)
+        def per_row(values: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
+            return data.given.padded(per_problem(values), rows)
+
+        labeled, agreeing = data.given.is_labeled, data.given.agreeing
+        self._record_input(layout, data)
         self._model, self._calibrations = result.model, calibrations
         self._fingerprint = Fingerprint.of(result.scores, data.labels.codes)
         solutions = result.solutions
@@ -357,13 +362,13 @@ class SVM2K(MultiviewClassifier):
         self.C_, self.C_eta_ = result.settings.C, result.settings.C_eta
         self.solver_ = solutions[0].solver
         self.n_iter_ = per_problem([solution.n_iter for solution in solutions])
-        self.alpha_ = per_problem([solution.alpha for solution in solutions])
-        self.beta_ = per_problem([solution.beta for solution in solutions])
+        self.alpha_ = per_row([solution.alpha for solution in solutions], labeled)
+        self.beta_ = per_row([solution.beta for solution in solutions], agreeing)
         self.intercept_ = per_problem(list(result.model.biases.T.copy()))
         self.objective_ = per_problem([certificate.primal for certificate in certificates])
         self.duality_gap_ = per_problem([certificate.gap for certificate in certificates])
-        self.xi_ = per_problem([certificate.xi for certificate in certificates])
-        self.eta_ = per_problem([certificate.eta for certificate in certificates])
+        self.xi_ = per_row([certificate.xi for certificate in certificates], labeled)
+        self.eta_ = per_row([certificate.eta for certificate in certificates], agreeing)
         self.weight_norms_ = np.sqrt(per_problem([c.squared_norms for c in certificates]))
         self.kkt_residuals_ = {
             name: per_problem([c.kkt[name] for c in certificates]) for name in certificates[0].kkt

@@ -268,7 +268,7 @@ class SVM2KCV(MultiviewClassifier):
         candidates: list[Hyperparameters],
         found: SearchResult,
     ) -> None:
-        self._record_input(layout, data.labels)
+        self._record_input(layout, data)
         self._ensemble, self.best_score_ = found.ensemble, found.accuracy
         self.estimators_ = [
             SVM2K(**self._svm2k_params(result.settings))._record(layout, data, result)

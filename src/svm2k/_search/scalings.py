@@ -34,7 +34,7 @@ def choose_scalings(data: TrainingSet, asked: list[str]) -> list[str]:
     if "auto" not in asked:
         return asked
     landmarks = sample_landmarks(data.present)
-    has_say = np.flatnonzero(data.labels.is_labeled & (data.weights > 0))
+    has_say = np.flatnonzero(data.labels.is_labeled)
     labeled = np.random.RandomState(0).permutation(has_say)[:_TEST_ROWS]
     rows = np.union1d(landmarks[:_TEST_ROWS], labeled)
     is_neighbor_test = np.isin(rows, landmarks[:_TEST_ROWS])
