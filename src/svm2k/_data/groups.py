@@ -1,21 +1,66 @@
 """Which rows must stay together when the rows are dealt into folds."""
 
+import hashlib
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from sklearn.utils import _safe_indexing
 
 
 def read_groups(groups: Any, n_rows: int) -> np.ndarray:
-    """A number for each row's group. Without `groups` each row is a group of its own."""
-    if groups is None:
-        return np.arange(n_rows)
-    if np.shape(groups) != (n_rows,):
+    """A number for each row's group."""
+    values = np.asarray(groups, dtype=object)
+    if values.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"groups needs one entry for each of the {n_rows} rows, labeled or not; got shape "
-            f"{np.shape(groups)}."
+            f"{values.shape}."
         )
-    numbers = pd.factorize(np.asarray(groups, dtype=object))[0]
+    numbers = pd.factorize(values.ravel())[0]
     if numbers.min() < 0:
         raise ValueError(f"groups is missing at row {numbers.argmin()}; each row needs one.")
     return numbers
+
+
+def groups_of_copies(parts: list[Any], is_kernel: list[bool], is_labeled: np.ndarray) -> np.ndarray:
+    """Group the labeled rows that are equal in all `parts`. Every other row is a group of its own.
+
+    A model that has seen one copy knows the others, so testing it on them would measure its memory.
+    """
+    labeled, groups = np.flatnonzero(is_labeled), np.arange(len(is_labeled))
+    keys = [
+        _row_keys(_safe_indexing(part.tocsr() if sparse.issparse(part) else part, labeled), rounds)
+        for part, rounds in zip(parts, is_kernel, strict=True)
+    ]
+    first_copy: dict[tuple[str, ...], int] = {}
+    for row, key in zip(labeled, zip(*keys, strict=True), strict=True):
+        groups[row] = first_copy.setdefault(key, row)
+    return groups
+
+
+def effective_size(groups: np.ndarray) -> float:
+    """How many independent rows these are worth, if the rows of a group all behave alike."""
+    sizes = np.unique(groups, return_counts=True)[1]
+    return float(sizes.sum() ** 2 / np.square(sizes).sum()) if len(sizes) else 0.0
+
+
+def _row_keys(part: Any, rounds: bool) -> list[str]:
+    """A hash of each row. Kernel values are rounded, as copies may differ in their last digit."""
+    if sparse.issparse(part):
+        part.eliminate_zeros()
+        part.sort_indices()
+        rows = map(slice, part.indptr[:-1], part.indptr[1:])
+        return [_digest(part.indices[row]) + _digest(part.data[row]) for row in rows]
+    if isinstance(part, list):
+        return list(map(joblib.hash, part))
+    values = np.asarray(part)
+    if values.dtype.kind not in "fiub":
+        return [joblib.hash(np.asarray(row, dtype=object).tolist()) for row in values]
+    # Adding zero turns -0.0 into 0.0.
+    return [_digest(row + 0) for row in (values.astype(np.float32) if rounds else values)]
+
+
+def _digest(values: np.ndarray) -> str:
+    return hashlib.blake2b(values.tobytes(), digest_size=16).hexdigest()

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from svm2k._data.columns import check_same_index
+from svm2k._data.groups import groups_of_copies, read_groups
 from svm2k._data.labels import Labels, read_labels
 from svm2k._data.layout import Layout, fit_transformers, split_training_views, take
 from svm2k._data.markers import refuse_calibration_wrapper
@@ -118,7 +119,9 @@ def read_training_set(
     X: Any,
     y: Any,
     sample_weight: Any = None,
+    groups: Any = None,
     *,
+    needs_folds: bool = False,
     views: Any = None,
     kernel: Any = None,
     preprocess: Any = None,
@@ -129,11 +132,12 @@ def read_training_set(
 ) -> tuple[TrainingSet, Layout]:
     """Check and convert the arguments of `fit`, under the estimator's parameters of these names.
 
-    The layout reads later rows in the same way.
+    The layout reads later rows in the same way. Copies of a row are only looked for if the
+    caller `needs_folds`.
     """
     one_of("agreement", agreement, ("unlabeled", "labeled", "all"))
     parts, present, layout = split_training_views(X, views, kernel, preprocess)
-    check_same_index(X, y=y, sample_weight=sample_weight)
+    check_same_index(X, y=y, sample_weight=sample_weight, groups=groups)
     n_rows = present.shape[1]
     labels = read_labels(y, unlabeled, n_rows, layout.widths)
     refuse_calibration_wrapper(labels.is_labeled)
@@ -154,6 +158,13 @@ def read_training_set(
     for k, table in enumerate(tables):
         if layout.kernel_columns[k] is None:  # A kernel matrix has a check of its own.
             check_finite(table, view_name(k), layout.table_columns(k), layout.counted_rows)
+    if groups is not None:
+        group_numbers = read_groups(groups, n_rows)[kept]
+    elif needs_folds:
+        is_kernel = [columns is not None for columns in layout.kernel_columns]
+        group_numbers = groups_of_copies(tables, is_kernel, labels.is_labeled)
+    else:
+        group_numbers = np.arange(len(weights))
     class_totals = np.bincount(labels.codes, weights[labels.is_labeled])
     data = TrainingSet(
         tables=tables,
@@ -162,7 +173,7 @@ def read_training_set(
         labels=labels,
         agreeing=agreeing[kept],
         weights=weights,
-        groups=np.arange(n_rows)[kept],
+        groups=group_numbers,
         class_weights=class_weights(class_weight, labels.classes.tolist(), class_totals),
         given=given,
     )

@@ -57,12 +57,14 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
         return labeled_accuracy(predicted, y, self.classes_, self.unlabeled, sample_weight)
 
     def _read_training_set(
-        self, X: Any, y: Any, sample_weight: Any = None
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, needs_folds: bool
     ) -> tuple[TrainingSet, Layout]:
         return read_training_set(
             X,
             y,
             sample_weight,
+            groups,
+            needs_folds=needs_folds,
             views=self.views,
             kernel=self.kernel,
             preprocess=self.preprocess,

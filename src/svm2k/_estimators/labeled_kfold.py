@@ -5,9 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
-from sklearn.utils import check_random_state
+from sklearn.utils import check_consistent_length, check_random_state
 
-from svm2k._data.groups import read_groups
+from svm2k._data.columns import as_pandas, is_list_of_views
+from svm2k._data.groups import groups_of_copies, read_groups
 from svm2k._data.labels import Labels, read_labels
 from svm2k._training.folds import Fold, deal_folds
 from svm2k._utils.checks import positive_integer
@@ -22,7 +23,8 @@ class LabeledKFold(BaseCrossValidator):
     holds every class.
 
     With ``groups``, such as patients or documents, each group's labeled rows stay in one fold, and
-    a training fold has no row of a tested group, labeled or not.
+    a training fold has no row of a tested group, labeled or not. Without ``groups``, labeled rows
+    that are exact copies of each other stay in one fold.
 
     Parameters
     ----------
@@ -49,14 +51,32 @@ class LabeledKFold(BaseCrossValidator):
     def split(
         self, X: Any, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield the training rows and the test rows of each fold. ``X`` is not read."""
+        """Yield the training rows and the test rows of each fold. ``X`` may be ``None``."""
         labels = read_labels(y, self.unlabeled)
-        numbers = read_groups(groups, len(labels.is_labeled))
+        if groups is None:
+            numbers = _copies_in(X, labels.is_labeled)
+        else:
+            numbers = read_groups(groups, len(labels.is_labeled))
         yield from require_folds(labels, numbers, self.n_splits, self.random_state)
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of folds."""
         return self.n_splits
+
+
+def _copies_in(X: Any, is_labeled: np.ndarray) -> np.ndarray:
+    each_alone = np.arange(len(is_labeled))
+    if X is None:
+        return each_alone
+    # scikit-learn's tools pass one table, or kernels stacked in three dimensions.
+    is_one_table = (X.shape[0] if hasattr(X, "shape") else len(X)) == len(
+        is_labeled
+    ) or not is_list_of_views(X, None)
+    parts = [as_pandas(X)] if is_one_table else [as_pandas(part) for part in X]
+    check_consistent_length(is_labeled, *parts)
+    groups = groups_of_copies(parts, [getattr(X, "ndim", 2) == 3] * len(parts), is_labeled)
+    is_placeholder = len(set(groups[is_labeled])) == 1  # such as np.zeros(n_rows)
+    return each_alone if is_placeholder else groups
 
 
 def require_folds(
@@ -71,7 +91,8 @@ def require_folds(
     if len(np.unique(groups[labels.is_labeled])) < len(labels.codes):
         raise ValueError(
             f"The labeled rows' groups cannot fill {n_folds} folds such that every training fold "
-            "holds every class. Ask for fewer folds, or label rows of more groups."
+            "holds every class. Ask for fewer folds, or label rows of more groups. Unless you pass "
+            "`groups`, the exact copies of a row are a group."
         )
     raise ValueError(
         f"{n_folds} folds need {n_folds} labeled rows in classes that have two labels or more, but "

@@ -20,7 +20,10 @@ class Refitter:
     The copy takes a list of views, and labels that are numbers with NaN for no label.
     """
 
-    def __init__(self, estimator: SVM2K | SVM2KCV, X: Any) -> None:
+    def __init__(
+        self, estimator: SVM2K | SVM2KCV, X: Any, groups: np.ndarray | None = None
+    ) -> None:
+        self._groups = groups
         self.parts, self.present, layout = split_training_views(
             X, estimator.views, estimator.kernel, estimator.preprocess
         )
@@ -50,8 +53,11 @@ class Refitter:
             if params[name] is not None:
                 params[name] = [_of_views(entry, views) for entry in params[name]]
         refit = Refit(type(self.estimator)(**params), rows, views, self.is_precomputed)
-        refit.model.fit(refit.input(self.parts, rows), y[rows])
+        refit.model.fit(refit.input(self.parts, rows), y[rows], groups=self.groups_of(rows))
         return refit
+
+    def groups_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self._groups is None else self._groups[rows]
 
 
 @dataclass(frozen=True, eq=False)

@@ -193,7 +193,7 @@ class SVM2K(MultiviewClassifier):
         self.preprocess = preprocess
         self.scaling = scaling
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to labeled and unlabeled rows, which may come in any order.
 
         Parameters
@@ -207,9 +207,13 @@ class SVM2K(MultiviewClassifier):
             For each row, a factor on ``C`` if it is labeled, and on ``C_eta`` if the views are
             to agree on it. A row of zero weight is left out of everything, as if it had not been
             given. Features are learned from all the other rows alike.
+        groups : array-like, optional
+            For each row its group, such as a patient or a document. Wherever rows are held out, a
+            whole group is; here that is only for ``probability=True``. By default the exact copies
+            of a labeled row form a group.
         """
         self._check_params()
-        data, layout = self._read_training_set(X, y, sample_weight)
+        data, layout = self._read_training_set(X, y, sample_weight, groups, self.probability)
         if self.C_eta != 0 and self.agreement != "labeled" and data.n_views > 1:
             warn_unless_unlabeled(data.labels)
         settings = self._hyperparameters(data)

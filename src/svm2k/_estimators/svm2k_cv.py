@@ -141,10 +141,13 @@ class SVM2KCV(MultiviewClassifier):
         self.preprocess = preprocess
         self.scaling = scaling
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Choose the settings and fit. The arguments are as in :meth:`SVM2K.fit`."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose the settings and fit. The arguments are as in :meth:`SVM2K.fit`.
+
+        The rows of one of the ``groups``, or by default the exact copies of a row, share a fold.
+        """
         self._check_params()
-        data, layout = self._read_training_set(X, y, sample_weight)
+        data, layout = self._read_training_set(X, y, sample_weight, groups, needs_folds=True)
         tries_agreement = not isinstance(self.C_etas, Collection) or any(self.C_etas)
         if tries_agreement and self.agreement != "labeled" and data.n_views > 1:
             warn_unless_unlabeled(data.labels)
@@ -154,7 +157,7 @@ class SVM2KCV(MultiviewClassifier):
         found = search(
             data, candidates, n_folds=self.cv, average=self.average, rng=rng, n_jobs=self.n_jobs
         )
-        warn_if_useless(found, aims_at_accuracy=self.class_weight is None)
+        warn_if_useless(found, data, aims_at_accuracy=self.class_weight is None)
 
         # Only now does the model change, so a failed or interrupted fit leaves the last one whole.
         self._record(layout, data, candidates, found)

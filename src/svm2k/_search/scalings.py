@@ -34,7 +34,7 @@ def choose_scalings(data: TrainingSet, asked: list[str]) -> list[str]:
     if "auto" not in asked:
         return asked
     landmarks = sample_landmarks(data.present)
-    has_say = np.flatnonzero(data.labels.is_labeled)
+    has_say = _one_of_each_group(data)
     labeled = np.random.RandomState(0).permutation(has_say)[:_TEST_ROWS]
     rows = np.union1d(landmarks[:_TEST_ROWS], labeled)
     is_neighbor_test = np.isin(rows, landmarks[:_TEST_ROWS])
@@ -54,6 +54,13 @@ def choose_scalings(data: TrainingSet, asked: list[str]) -> list[str]:
         codes = data.labels.code_of_row[judges]
         chosen.append(_unless_overruled(proposed, options[k], np.searchsorted(rows, judges), codes))
     return chosen
+
+
+def _one_of_each_group(data: TrainingSet) -> np.ndarray:
+    """Labeled rows, no two of one group and class: each would give the other's label away."""
+    labeled = np.flatnonzero(data.labels.is_labeled)
+    pairs = np.column_stack([data.groups[labeled], data.labels.codes])
+    return labeled[np.sort(np.unique(pairs, axis=0, return_index=True)[1])]
 
 
 def _plausible(table: Table) -> list[str]:

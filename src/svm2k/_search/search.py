@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from svm2k._data.groups import effective_size
 from svm2k._data.training_set import TrainingSet
 from svm2k._search.ensemble import Ensemble, Stacker, make_ensemble, make_member
 from svm2k._search.held_out import HeldOut, score_candidates
@@ -83,7 +84,7 @@ def _require_memory(data: TrainingSet, candidates: list[Hyperparameters]) -> Non
     )
 
 
-def warn_if_useless(found: SearchResult, aims_at_accuracy: bool) -> None:
+def warn_if_useless(found: SearchResult, data: TrainingSet, aims_at_accuracy: bool) -> None:
     spreads = np.max([np.ptp(result.scores, axis=1) for result in found.final_fits], axis=(0, 1))
     if spreads.min() < SMALLEST_UNIT:
         warn(
@@ -99,7 +100,8 @@ def warn_if_useless(found: SearchResult, aims_at_accuracy: bool) -> None:
     if not aims_at_accuracy or n_rows == 0:
         return
     share = np.bincount(held_out.codes, held_out.weights).max() / held_out.weights.sum()
-    standard_error = np.sqrt(share * (1 - share) / n_rows)
+    n_independent = min(n_rows, effective_size(data.groups[data.labels.is_labeled]))
+    standard_error = np.sqrt(share * (1 - share) / n_independent)
     if found.accuracy <= share + min(2 * standard_error, (1 - share) / 2):
         warn(
             f"On {n_rows:,} held-out rows the model's accuracy is {found.accuracy:.0%}, which is "

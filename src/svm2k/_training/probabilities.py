@@ -56,7 +56,8 @@ def fit_calibrations(features: Features, settings: Hyperparameters) -> Calibrati
     if len(untested := np.setdiff1d(data.labels.codes, codes)):
         raise ValueError(
             "probability=True needs two labeled rows or more in each class, but class "
-            f"{data.labels.classes.tolist()[untested[0]]!r} has one."
+            f"{data.labels.classes.tolist()[untested[0]]!r} has one. Copies of a row, and the rows "
+            "of one group, count as one."
         )
     [scores] = cross_validate([partial(held_out_scores, features, [settings])], folds)
     rows = CalibrationRows(np.moveaxis(scores[:, 0], 0, 1), codes, data.weights[tested])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from svm2k._data.groups import effective_size
 from svm2k._data.labels import warn_unless_unlabeled
 from svm2k._data.training_set import TrainingSet
 from svm2k._estimators.labeled_kfold import require_folds
@@ -25,7 +26,13 @@ from svm2k.diagnosis._result import JOINED, MODEL, NO_AGREEMENT, NO_UNLABELED, D
 
 
 def diagnose(
-    model: SVM2K | SVM2KCV, X: Any, y: Any, *, cv: int = 5, n_jobs: int | None = None
+    model: SVM2K | SVM2KCV,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    cv: int = 5,
+    n_jobs: int | None = None,
 ) -> Diagnosis:
     """Find out from your own labels whether agreement and the unlabeled rows help.
 
@@ -38,8 +45,9 @@ def diagnose(
     ----------
     model : SVM2K or SVM2KCV
         Fitted or not. Only its parameters are read.
-    X, y
-        As in :meth:`SVM2K.fit`. The intervals take the labeled rows to be independent.
+    X, y, groups
+        As in :meth:`SVM2K.fit`. A group, or by default a row with its exact copies, stays in one
+        fold. The intervals take the groups to be independent, and count each like a single row.
     cv : int
         The number of folds, as in :class:`LabeledKFold`.
     n_jobs : int, optional
@@ -55,13 +63,13 @@ def diagnose(
             "pass the model inside it and the rows as that model receives them."
         )
     model._check_params()
-    data, _ = model._read_training_set(X, y)
+    data, _ = model._read_training_set(X, y, None, groups, needs_folds=True)
     if model.agreement != "labeled":
         warn_unless_unlabeled(data.labels)
     folds = require_folds(data.labels, data.groups, cv, random_state=0)
     correlations = _canonical_correlations(model, data)
 
-    refitter = Refitter(model, X)
+    refitter = Refitter(model, X, None if groups is None else data.groups)
     if isinstance(model.class_weight, dict):  # The refits get the classes' numbers for labels.
         refitter.estimator.set_params(class_weight=dict(enumerate(data.class_weights)))
     codes = np.where(data.labels.is_labeled, data.labels.code_of_row, np.nan)
@@ -73,7 +81,7 @@ def diagnose(
     alone = [f"{view_name(k)} alone" for k in range(data.n_views)]
     versions = [*alone, JOINED, NO_AGREEMENT, NO_UNLABELED, MODEL]
     is_right = pd.DataFrame(predicted == codes[tested, None], index=tested, columns=versions)
-    return Diagnosis(is_right.sort_index(), correlations)
+    return Diagnosis(is_right.sort_index(), correlations, effective_size(data.groups[tested]))
 
 
 def _predict_by_each_version(refitter: Refitter, y: np.ndarray, fold: Fold) -> np.ndarray:
@@ -132,7 +140,7 @@ def _predict_by_joined_views(
     else:
         svm = SVM2K(C=np.mean(model.C_), C_eta=0)
     svm.set_params(kernel="precomputed", class_weight=model.class_weight)
-    svm.fit([kernel[:n_labeled, :n_labeled]], y[labeled])
+    svm.fit([kernel[:n_labeled, :n_labeled]], y[labeled], groups=refitter.groups_of(labeled))
     return svm.predict([kernel[n_labeled:, :n_labeled]])
 
 

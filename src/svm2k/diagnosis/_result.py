@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest, norm
+from scipy.stats import norm
 
 MODEL = "the model"
 JOINED = "views joined"
@@ -29,10 +29,14 @@ class Diagnosis:
         Between the views' leading kernel principal components, in the order of the directions.
         Half of the rows find the directions and the others measure them, so unrelated views get
         about 0. With more than two views, each is a mean over the pairs.
+    n_independent : float, optional
+        How many independent rows the held-out ones are worth, which is fewer if they form groups.
+        By default, all of them.
     """
 
     is_right: pd.DataFrame
     canonical_correlations: np.ndarray
+    n_independent: float | None = None
 
     def to_frame(self) -> pd.DataFrame:
         """Each version's ``accuracy`` in percent, and the model's ``lead`` over it in points.
@@ -41,8 +45,9 @@ class Diagnosis:
         rows. It is Bonett and Price's for paired proportions, which stays wide when few rows
         separate the two.
         """
-        n_rows, own = len(self.is_right), self.is_right[[MODEL]].to_numpy()
-        wins, losses = (own & ~self.is_right).sum(), (~own & self.is_right).sum()
+        n_rows, own = self._n_rows, self.is_right[[MODEL]].to_numpy()
+        wins = n_rows * (own & ~self.is_right).mean()
+        losses = n_rows * (~own & self.is_right).mean()
         win, loss = (wins + 1) / (n_rows + 2), (losses + 1) / (n_rows + 2)
         reach = _Z * np.sqrt((win + loss - (win - loss) ** 2) / (n_rows + 2))
         frame = pd.DataFrame(
@@ -60,7 +65,7 @@ class Diagnosis:
     def conclusion(self) -> str:
         """What the intervals allow one to say."""
         frame, own = self.to_frame(), self.is_right[MODEL]
-        low, high = binomtest(int(own.sum()), len(own)).proportion_ci(method="wilson")
+        low, high = _wilson_interval(own.mean(), self._n_rows)
         parts = [
             f"The model is right on {own.mean():.0%} of {len(own):,} held-out labels "
             f"({low:.0%} to {high:.0%}).",
@@ -90,6 +95,10 @@ class Diagnosis:
         right.xaxis.get_major_locator().set_params(integer=True)
         return figure
 
+    @property
+    def _n_rows(self) -> float:
+        return self.n_independent or len(self.is_right)
+
     def _correlations(self) -> str:
         first = ", ".join(f"{rho:.2f}" for rho in self.canonical_correlations[:5])
         return f"The first canonical correlations: {first}."
@@ -101,6 +110,13 @@ class Diagnosis:
     def _repr_html_(self) -> str:
         table = self.to_frame().to_html(float_format="{:.1f}".format, na_rep="", border=0)
         return f"<p>{html.escape(self.conclusion)}</p>{table}<p>{self._correlations()}</p>"
+
+
+def _wilson_interval(share: float, n_rows: float) -> tuple[float, float]:
+    """SciPy's takes whole counts only, and groups make the number of rows a fraction."""
+    middle = share + _Z**2 / (2 * n_rows)
+    reach = _Z * np.sqrt(share * (1 - share) / n_rows + _Z**2 / (4 * n_rows**2))
+    return (middle - reach) / (1 + _Z**2 / n_rows), (middle + reach) / (1 + _Z**2 / n_rows)
 
 
 def _answer(row: pd.Series) -> str:
