@@ -48,8 +48,9 @@ def scaling_names(views, y=None):
 
 
 def scaled(view, name):
-    landmarks = sample_landmarks(np.ones((1, view.shape[0]), bool))
-    return fit_scaling(name, view[landmarks], "the view").transform(view)
+    n_rows = view.shape[0]
+    data = TrainingSet.of_tables([view], np.ones((1, n_rows), bool), Labels.none(n_rows))
+    return fit_scaling(name, view[sample_landmarks(data)], "the view").transform(view)
 
 
 def data_folder():

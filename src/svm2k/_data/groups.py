@@ -35,7 +35,7 @@ def groups_of_copies(parts: list[Any], is_kernel: list[bool], is_labeled: np.nda
         for part, rounds in zip(parts, is_kernel, strict=True)
     ]
     first_copy: dict[tuple[str, ...], int] = {}
-    for row, key in zip(labeled, zip(*keys, strict=True), strict=True):
+    for row, key in zip(labeled.tolist(), zip(*keys, strict=True), strict=True):
         groups[row] = first_copy.setdefault(key, row)
     return groups
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from svm2k._data.columns import check_same_index
 from svm2k._data.groups import groups_of_copies, read_groups
@@ -38,13 +39,13 @@ class TrainingSet:
     """A table of numbers for each view, and what else is known of each row.
 
     `present[k]` marks the rows that have view k. The others hold a copy of a real row, which never
-    counts. `feature_rows[k]` marks the rows from which that view's features are learned, and
-    `agreeing` those on which the views are to agree. Rows of one group share a fold.
+    counts. `agreeing` marks the rows on which the views are to agree. Rows of one group share a
+    fold. `map_rows` is the parameter of SVM2K.
     """
 
     tables: list[Table]
     present: np.ndarray
-    feature_rows: np.ndarray
+    map_rows: str
     labels: Labels
     agreeing: np.ndarray
     weights: np.ndarray
@@ -59,7 +60,7 @@ class TrainingSet:
         return cls(
             tables=tables,
             present=present,
-            feature_rows=present,
+            map_rows="auto",
             labels=labels,
             agreeing=~labels.is_labeled,
             weights=np.ones(n_rows),
@@ -75,6 +76,11 @@ class TrainingSet:
     @property
     def n_rows(self) -> int:
         return self.present.shape[1]
+
+    @property
+    def feature_rows(self) -> np.ndarray:
+        """For each view, a mask of the rows from which its features are learned."""
+        return _feature_rows(self.present, self.labels, self.map_rows)
 
     @property
     def label_weights(self) -> np.ndarray:
@@ -105,7 +111,7 @@ class TrainingSet:
                 for table, is_square in zip(self.tables, is_precomputed, strict=True)
             ],
             present=self.present[:, rows],
-            feature_rows=self.feature_rows[:, rows],
+            map_rows=self.map_rows,
             labels=self.labels.take(rows),
             agreeing=self.agreeing[rows],
             weights=self.weights[rows],
@@ -128,7 +134,7 @@ def read_training_set(
     unlabeled: Any = None,
     class_weight: Any = None,
     agreement: str = "unlabeled",
-    map_rows: str = "all",
+    map_rows: str = "auto",
 ) -> tuple[TrainingSet, Layout]:
     """Check and convert the arguments of `fit`, under the estimator's parameters of these names.
 
@@ -169,7 +175,7 @@ def read_training_set(
     data = TrainingSet(
         tables=tables,
         present=present,
-        feature_rows=feature_rows,
+        map_rows=map_rows,
         labels=labels,
         agreeing=agreeing[kept],
         weights=weights,
@@ -177,6 +183,7 @@ def read_training_set(
         class_weights=class_weights(class_weight, labels.classes.tolist(), class_totals),
         given=given,
     )
+    _refuse_rows_beyond_teaching(data)
     return data, layout
 
 
@@ -192,7 +199,7 @@ def _without_lost_classes(labels: Labels, rows: np.ndarray) -> Labels:
 
 
 def _feature_rows(present: np.ndarray, labels: Labels, map_rows: str) -> np.ndarray:
-    one_of("map_rows", map_rows, ("all", "unlabeled"))
+    one_of("map_rows", map_rows, ("auto", "all", "unlabeled"))
     if not present.any(axis=1).all():
         view = view_name(present.any(axis=1).argmin())
         raise ValueError(
@@ -205,3 +212,25 @@ def _feature_rows(present: np.ndarray, labels: Labels, map_rows: str) -> np.ndar
             f"{view_name(int(rows.any(axis=1).argmin()))}."
         )
     return rows
+
+
+def _refuse_rows_beyond_teaching(data: TrainingSet) -> None:
+    """A view learns from its own labels, and from those of the views that it shares rows with."""
+    if data.present.all():
+        return
+    paired = data.present[:, data.is_paired]
+    _, component = connected_components(paired @ paired.T)
+    has_labels = data.present[:, data.labels.is_labeled]
+    n_classes = [
+        len(np.unique(data.labels.codes[has_labels[component == own].any(axis=0)]))
+        for own in component
+    ]
+    can_learn = np.array(n_classes) > 1
+    is_lost = ~data.present[can_learn].any(axis=0) & ~data.labels.is_labeled
+    if is_lost.any():
+        view = view_name(data.present[:, is_lost.argmax()].argmax())
+        raise ValueError(
+            f"Nothing can teach {view}: it has no labeled rows of two classes, and shares no row "
+            f"to agree on with a view that has. So {is_lost.sum():,} unlabeled rows could only be "
+            "guessed. Label some of them, add rows that have another view too, or leave them out."
+        )

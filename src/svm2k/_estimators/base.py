@@ -71,7 +71,7 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
             unlabeled=self.unlabeled,
             class_weight=self.class_weight,
             agreement=self.agreement,
-            map_rows=getattr(self, "map_rows", "all"),
+            map_rows=getattr(self, "map_rows", "auto"),
         )
 
     def _split_views(self, X: Any) -> tuple[list[Any], np.ndarray]:

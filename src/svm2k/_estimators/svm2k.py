@@ -74,9 +74,11 @@ class SVM2K(MultiviewClassifier):
         The settings of ``"poly"``.
     normalize : bool
         In a view that is mapped onto principal components, scale each mapped row to unit length.
-    map_rows : {"all", "unlabeled"}
+    map_rows : {"auto", "all", "unlabeled"}
         The rows from which ``preprocess``, ``scaling``, ``gamma="scale"`` and the low-rank map are
-        learned. The valid bounds need ``"unlabeled"``.
+        learned. Beyond 2,000 rows a sample may stand in for them. ``"auto"`` is ``"all"``, except
+        that this sample includes the labeled rows, so that a rare class is not lost. Some of the
+        bounds need ``"all"`` and others ``"unlabeled"``; their report says which.
     views : tuple, optional
         When ``X`` is one table, each view's columns: a slice, positions, a mask or names.
         With ``None``, ``X`` is a list of tables.
@@ -155,7 +157,7 @@ class SVM2K(MultiviewClassifier):
         degree: Any = 3,
         coef0: Any = 0.0,
         normalize: bool = False,
-        map_rows: str = "all",
+        map_rows: str = "auto",
         views: Any = None,
         unlabeled: Any = None,
         class_weight: Any = None,

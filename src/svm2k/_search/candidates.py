@@ -14,9 +14,6 @@ from svm2k._views.settings import ViewSettings, read_ranks
 # Values of C_eta m_U / (C m_L), which weighs the disagreement on all unlabeled rows against the
 # margin errors on all labeled ones. Beyond 1 the solution collapses.
 _AGREEMENT_STRENGTHS = (0.3, 1.0)
-# With more classes the fits with agreement, one for each class at a high rank, would take nine
-# tenths of the search's time.
-_MOST_CLASSES_TO_AGREE = 20
 _FEW_LABELS = 300  # Up to here SMO is the faster solver for SVMs that need not agree.
 
 
@@ -59,7 +56,6 @@ def list_candidates(
         # All views' diffusion features estimate the same coordinates, so they agree already.
         # Agreement shrinks the scores as a lower C does, so "rbf" tries it at the highest C only.
         is_promising = kernel == "rbf" and max(Cs) == C
-        is_promising &= len(data.labels.classes) <= _MOST_CLASSES_TO_AGREE
         return [0.0, *agreeing] if is_promising or not are_own_features else [0.0]
 
     candidates = []
@@ -87,8 +83,7 @@ def _has_untaught_view(data: TrainingSet) -> bool:
     labels = data.labels
     present = data.present[:, labels.is_labeled]
     fewest_seen = min(len(np.unique(labels.codes[has_view])) for has_view in present)
-    n_classes = len(labels.classes)
-    return fewest_seen < (n_classes if n_classes <= _MOST_CLASSES_TO_AGREE else 2)
+    return fewest_seen < len(labels.classes)
 
 
 def _grid(name: str, grid: Any) -> list[Any]:

@@ -13,6 +13,7 @@ from svm2k._training.features import Features
 from svm2k._training.folds import Fold, deal_folds
 from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._training.scores import mean_over_views, per_class
+from svm2k._views.landmarks import with_some_of_each_kind
 from svm2k._views.settings import ViewSettings
 
 # Folds only rank the candidates, which a rough solution on a sample of the rows does as well.
@@ -101,8 +102,10 @@ def score_candidates(
 
 
 def _sample_unlabeled(data: TrainingSet, rng: np.random.RandomState) -> np.ndarray:
-    size = max(_FOLD_UNLABELED_ROWS, len(data.labels.codes))
-    return rng.permutation(np.flatnonzero(~data.labels.is_labeled))[:size]
+    """Only a row with two views or more has anything to teach."""
+    order = rng.permutation(np.flatnonzero(data.is_paired & ~data.labels.is_labeled))
+    is_chosen = np.arange(len(order)) < max(_FOLD_UNLABELED_ROWS, len(data.labels.codes))
+    return order[with_some_of_each_kind(is_chosen, data.present[:, order])]
 
 
 @dataclass(frozen=True, eq=False)

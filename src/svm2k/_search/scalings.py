@@ -15,7 +15,7 @@ from sklearn.metrics import euclidean_distances
 from svm2k._data.tables import Table
 from svm2k._data.training_set import TrainingSet
 from svm2k._utils.checks import view_name
-from svm2k._views.landmarks import sample_landmarks
+from svm2k._views.landmarks import class_by_class, sample_landmarks
 from svm2k._views.scaling import SCALINGS, fit_scaling
 
 # Half of scikit-learn's gamma="scale" on a scaled view: narrow kernels are left to diffusion.
@@ -33,9 +33,8 @@ def choose_scalings(data: TrainingSet, asked: list[str]) -> list[str]:
     """Replace each "auto" in `asked` by the name of a scaling."""
     if "auto" not in asked:
         return asked
-    landmarks = sample_landmarks(data.present)
-    has_say = _one_of_each_group(data)
-    labeled = np.random.RandomState(0).permutation(has_say)[:_TEST_ROWS]
+    landmarks = sample_landmarks(data)
+    labeled = class_by_class(_one_of_each_group(data), data, _TEST_ROWS)
     rows = np.union1d(landmarks[:_TEST_ROWS], labeled)
     is_neighbor_test = np.isin(rows, landmarks[:_TEST_ROWS])
 

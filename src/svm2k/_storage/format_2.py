@@ -54,6 +54,7 @@ def _note_how_views_were_learned(views: list[State], params: State) -> None:
     gammas = per_view("gamma", params["gamma"], len(views))
     for view, kernel, gamma in zip(views, kernels, gammas, strict=True):
         view["learned_gamma"] = gamma == "scale" and kernel in ("rbf", "poly", "chi2")
+        view["map_rows"] = params["map_rows"]
 
 
 def _kernel(old: State) -> State:

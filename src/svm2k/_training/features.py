@@ -85,7 +85,7 @@ def learn_features(
     data: TrainingSet, all_settings: Sequence[tuple[ViewSettings, ...]]
 ) -> list[Features]:
     """The features under each entry of `all_settings`. Entries share what they have in common."""
-    all_views = learn_views(all_settings, data.tables, data.feature_rows)
+    all_views = learn_views(all_settings, data)
     tables_by_view = [
         transform_together([views[k] for views in all_views], table)
         for k, table in enumerate(data.tables)

@@ -42,9 +42,16 @@ class Components:
 
 
 def principal_components(
-    kernel: Kernel, table: Table, rank: int, rows: np.ndarray | None = None
+    kernel: Kernel,
+    table: Table,
+    rank: int,
+    rows: np.ndarray | None = None,
+    required: np.ndarray | None = None,
 ) -> Components:
-    """Learn up to `rank` components. A precomputed kernel is learned from its `rows` only."""
+    """Learn up to `rank` components. A precomputed kernel is learned from its `rows` only.
+
+    If landmarks stand in for the table, they include the rows that are `required`.
+    """
     n_rows, n_columns = table.shape
     if kernel.kind == "precomputed":
         rows = np.arange(n_rows) if rows is None else rows
@@ -57,9 +64,11 @@ def principal_components(
         table = with_outlying_rows_pulled_in(table, kernel.view)
     if kernel.kind == "linear" and n_columns <= min(n_rows, _EXACT_ROWS):
         return Components(kernel, None, *_from_covariance(table, rank, kernel.view))
-    size = n_rows if n_rows <= _EXACT_ROWS else min(n_rows, max(_LANDMARKS, 2 * rank))
+    size = min(n_rows, max(_LANDMARKS, 2 * rank)) if uses_landmarks(kernel, table) else n_rows
     require_memory(24 * size**2, f"A map of rank {rank:,}")
-    landmarks = table[_spread_rows(table, size)]
+    required = np.empty(0, dtype=int) if required is None or size == n_rows else required
+    spread = _spread_rows(table, size - len(required))
+    landmarks = table[np.append(spread, np.setdiff1d(required, spread))]
     if kernel.kind != "linear":
         return Components(kernel, landmarks, *_from_gram(kernel.gram(landmarks).matrix, rank))
     center = distant_center(landmarks)
@@ -67,6 +76,13 @@ def principal_components(
     coefficients, offset, variances = _from_gram(kernel.gram(landmarks).matrix, rank)
     projection = landmarks.T @ coefficients
     return Components(kernel, None, projection, offset + center @ projection, variances)
+
+
+def uses_landmarks(kernel: Kernel, table: Table) -> bool:
+    """Whether the table is too large for exact components."""
+    n_rows, n_columns = table.shape
+    has_covariance = kernel.kind == "linear" and n_columns <= _EXACT_ROWS
+    return n_rows > _EXACT_ROWS and kernel.kind != "precomputed" and not has_covariance
 
 
 def unit_rows(mapped: np.ndarray, variances: np.ndarray) -> np.ndarray:

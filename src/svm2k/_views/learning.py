@@ -1,4 +1,4 @@
-"""From the views' settings and the training rows to fitted `View` objects. No label is seen."""
+"""From the views' settings and the training rows to fitted `View` objects."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,50 +7,60 @@ from functools import cached_property
 import numpy as np
 
 from svm2k._data.tables import Table
+from svm2k._data.training_set import TrainingSet
 from svm2k._utils.checks import view_name
-from svm2k._views.components import principal_components
+from svm2k._views.components import principal_components, uses_landmarks
 from svm2k._views.diffusion import DiffusionMap, RandomWalk
 from svm2k._views.kernel_functions import Kernel, fit_kernel, kernel_type
-from svm2k._views.landmarks import sample_landmarks
+from svm2k._views.landmarks import N_LANDMARKS, labeled_landmarks, sample_landmarks
 from svm2k._views.scaling import Scaling, fit_scaling
 from svm2k._views.settings import ViewSettings
 from svm2k._views.view import View
 
 
 def learn_views(
-    all_settings: Sequence[tuple[ViewSettings, ...]], tables: list[Table], rows: np.ndarray
+    all_settings: Sequence[tuple[ViewSettings, ...]], data: TrainingSet
 ) -> list[list[View]]:
-    """A list of views for each entry of `all_settings`. View k learns from the rows `rows[k]`.
+    """A list of views for each entry of `all_settings`.
 
-    Entries that differ only in their ranks share their low-rank maps.
+    The labels only decide which rows must be among the landmarks. Entries that differ only in their
+    ranks share their low-rank maps.
     """
-    source, learned = _Source(tables, rows), {}
+    source, learned = _Source(data), {}
     families: dict[tuple[ViewSettings, ...], list[tuple[ViewSettings, ...]]] = {}
     for entry in all_settings:
         without_ranks = tuple(replace(settings, rank=None) for settings in entry)
         families.setdefault(without_ranks, []).append(entry)
 
     for family, entries in families.items():
-        ranks = [[entry[k].rank for entry in entries] for k in range(len(tables))]
+        ranks = [[entry[k].rank for entry in entries] for k in range(data.n_views)]
         by_view = _diffusion_views(family, ranks, source)
         for k, settings in enumerate(family):
             if k not in by_view:
                 by_view[k] = _kernel_views(k, settings, ranks[k], source)
         for number, entry in enumerate(entries):
-            learned[entry] = [by_view[k][number] for k in range(len(tables))]
+            learned[entry] = [by_view[k][number] for k in range(data.n_views)]
     return [learned[entry] for entry in all_settings]
 
 
 class _Source:
     """The rows from which the views are learned."""
 
-    def __init__(self, tables: list[Table], rows: np.ndarray) -> None:
-        self.tables, self.rows = tables, rows
+    def __init__(self, data: TrainingSet) -> None:
+        self.data, self.tables, self.rows = data, data.tables, data.feature_rows
         self._scaled: dict[tuple[int, str | None], tuple[Scaling | None, Table]] = {}
 
     @cached_property
     def landmarks(self) -> np.ndarray:
-        return sample_landmarks(self.rows)
+        return sample_landmarks(self.data)
+
+    def map_rows(self, is_sampled: bool) -> str:
+        """What a view was learned from. Without a sample, "auto" comes to the same as "all"."""
+        return "all" if self.data.map_rows == "auto" and not is_sampled else self.data.map_rows
+
+    @property
+    def samples_landmarks(self) -> bool:
+        return self.rows.any(axis=0).sum() > N_LANDMARKS
 
     def table(self, k: int) -> Table:
         return self.tables[k] if self.rows[k].all() else self.tables[k][self.rows[k]]
@@ -78,14 +88,26 @@ def _kernel_views(
         settings.kernel, settings.gamma, settings.degree, settings.coef0, table, view_name(k)
     )
     learns_gamma = settings.gamma == "scale" and kernel_type(kernel.kind).spread is not None
-    exact = View(kernel, scaling, learned_gamma=learns_gamma)
+    is_sampled = scaling is not None and source.samples_landmarks
+    exact = View(kernel, scaling, learned_gamma=learns_gamma, map_rows=source.map_rows(is_sampled))
     if not any(ranks):
         return [exact] * len(ranks)
 
     highest = max(rank for rank in ranks if rank is not None)
-    components = principal_components(kernel, table, highest, np.flatnonzero(source.rows[k]))
+    rows, required = np.flatnonzero(source.rows[k]), None
+    if uses_landmarks(kernel, table):
+        is_sampled = True
+        rows_of_table = (
+            rows if scaling is None else source.landmarks[source.rows[k, source.landmarks]]
+        )
+        required = np.flatnonzero(np.isin(rows_of_table, labeled_landmarks(source.data)))
+    components = principal_components(kernel, table, highest, rows=rows, required=required)
     mapped = replace(
-        exact, kernel=Kernel("linear", view_name(k)), map=components, normalize=settings.normalize
+        exact,
+        kernel=Kernel("linear", view_name(k)),
+        map=components,
+        normalize=settings.normalize,
+        map_rows=source.map_rows(is_sampled),
     )
     width = len(components.variances)
     return [
@@ -118,8 +140,10 @@ def _diffusion_views(
         parts = [coordinates[rank][has_view] for rank in ranks[k] if rank is not None]
         shared = DiffusionMap(landmarks, np.hstack(parts), walk.n_neighbors)
         ends = np.cumsum([part.shape[1] for part in parts]).tolist()
+        map_rows = source.map_rows(source.samples_landmarks)
+        view = View(Kernel("linear", view_name(k)), scaling, shared, map_rows=map_rows)
         views[k] = [
-            View(Kernel("linear", view_name(k)), scaling, shared, (end - part.shape[1], end))
+            replace(view, columns=(end - part.shape[1], end))
             for part, end in zip(parts, ends, strict=True)
         ]
     return views

@@ -43,7 +43,9 @@ class View:
     """An optional scaling, an optional low-rank map, and the kernel on the features that result.
 
     Views of several ranks share one map, and each takes its `columns` (start, stop) of the output.
-    `learned_gamma` says that the kernel's gamma came from the training rows.
+    `learned_gamma` says that the kernel's gamma came from the training rows. `map_rows` says from
+    which rows the view was learned, as that parameter of SVM2K does. It is "auto" only if the
+    labels did have a say in its landmarks.
     """
 
     kernel: Kernel
@@ -52,6 +54,7 @@ class View:
     columns: tuple[int, int] = (0, 0)
     normalize: bool = False
     learned_gamma: bool = False
+    map_rows: str = "all"
 
     @property
     def is_linear(self) -> bool:

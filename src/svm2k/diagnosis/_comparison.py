@@ -102,7 +102,7 @@ def _predict_by_each_version(refitter: Refitter, y: np.ndarray, fold: Fold) -> n
         if isinstance(full.model, SVM2K):
             # If the model raised its own C, the simpler versions get the same.
             same_C = {"C": full.model.C_[0]} if full.model._may_raise_C else {}
-            no_agreement, no_unlabeled = {"C_eta": 0, **same_C}, {"map_rows": "all", **same_C}
+            no_agreement, no_unlabeled = {"C_eta": 0, **same_C}, {"map_rows": "auto", **same_C}
         for k, has_view in enumerate(refitter.present):
             if len(set(y[labeled[has_view[labeled]]])) > 1:
                 columns.append(predicted(refitter.fit(train, y, [k], **no_agreement)))
@@ -151,5 +151,5 @@ def _canonical_correlations(model: SVM2K | SVM2KCV, data: TrainingSet) -> np.nda
     else:
         settings = model._hyperparameters(data)
     views = tuple(replace(view, rank=view.rank or MOST_COMPONENTS) for view in settings.views)
-    [features] = learn_features(replace(data, feature_rows=data.present), [views])
+    [features] = learn_features(replace(data, map_rows="auto"), [views])
     return held_out_correlations(features.data.tables, data.present)
