@@ -77,7 +77,7 @@ def test_labels_that_are_noise_get_no_low_bound():
 def test_the_hold_out_proxy_never_sees_the_test_labels(model):
     X, truth = blobs(np.random.default_rng(0), 120, separation=1.5)
     codes = np.where(np.arange(120) < 40, truth, -1)
-    deployed = Deployed("", Refitter.of(type(model), model.get_params(), X), codes, truth)
+    deployed = Deployed("", Refitter(model, X), codes, truth)
     proxy = hold_out_proxy(deployed, None, np.random.default_rng(0))
     test = proxy.test
     other = codes.copy()
@@ -91,11 +91,11 @@ def test_the_hold_out_proxy_never_sees_the_test_labels(model):
 def test_for_new_rows_no_proxy_sees_the_test_rows_or_the_spare_ones():
     rng = np.random.default_rng(0)
     (X, truth), (spare, _) = blobs(rng, 120, separation=1.5), blobs(rng, 50, separation=1.5)
-    codes, params = np.where(np.arange(120) < 40, truth, -1), SVM2K(rank=4).get_params()
+    codes, model = np.where(np.arange(120) < 40, truth, -1), SVM2K(rank=4)
     unseen = Spare(spare, np.ones((2, 50), bool), np.zeros(50))
 
     def proxies(X):
-        training = Refitter.of(SVM2K, params, X)
+        training = Refitter(model, X)
         deployed = Deployed("", training, codes, truth)
         proxy = hold_out_proxy(deployed, unseen, np.random.default_rng(0))
         found = partitions(X, training.present, [False] * 2, np.arange(40, 120), 3)
@@ -183,7 +183,7 @@ def test_the_hold_out_proxy_is_shown_labels_until_it_has_two_classes():
     X, truth = blobs(np.random.default_rng(0), 200, separation=30)
     labeled = np.r_[np.flatnonzero(truth == 0)[:10], np.flatnonzero(truth == 1)[:2]]
     codes = np.where(np.isin(np.arange(200), labeled), truth, -1)
-    deployed = Deployed("", Refitter.of(SVM2K, SVM2K(C=10, C_eta=0).get_params(), X), codes, truth)
+    deployed = Deployed("", Refitter(SVM2K(C=10, C_eta=0), X), codes, truth)
     proxies = [hold_out_proxy(deployed, None, np.random.default_rng(seed)) for seed in range(10)]
     assert min(len(proxy.test) for proxy in proxies) < 8  # a third of the labels had one class
     for proxy in proxies:

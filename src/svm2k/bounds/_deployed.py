@@ -1,6 +1,7 @@
 """What the report needs from a fitted model: its rows, its predictions, and a way to refit it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,16 +54,16 @@ class Deployed:
     @property
     def is_kernel(self) -> list[bool]:
         """Whether each view is a precomputed kernel."""
-        return self.training.is_kernel
+        return self.training.is_precomputed
 
     def tables(self, spare: Spare | None, seen: np.ndarray) -> tuple[list[Table], np.ndarray]:
         """Each view of the training rows and then the spare ones, and which rows have each view.
 
         `preprocess` is learned again, from the rows that `seen` lists.
         """
-        params = self.training.params
+        estimator = self.training.estimator
         parts, present, layout = split_training_views(
-            self.training.parts, None, params["kernel"], params["preprocess"]
+            self.training.parts, None, estimator.kernel, estimator.preprocess
         )
         is_seen = present & np.isin(np.arange(present.shape[1]), seen)
         # Callers ignore a view that none of those rows has. Its transformer must still be fitted,
@@ -88,10 +89,12 @@ class Deployed:
         the commonest class shown, and scores of zero.
         """
         training, everyone = self.training, np.arange(len(self.codes))
-        changes: dict[str, object] = {}
-        if "C" in training.params:
-            changes["C"] = tuple(C_factor * C for C in training.params["C"])
-        if not isinstance(training.params["class_weight"], str):
+        changes: dict[str, Any] = {}
+        if isinstance(training.estimator, SVM2K):
+            # This is the C that was asked for. One that the model chose would leak the test labels.
+            C = training.estimator._C_of_each_view(len(training.parts))
+            changes["C"] = tuple(C_factor * value for value in C)
+        if not isinstance(training.estimator.class_weight, str):
             changes["class_weight"] = None  # a dict is keyed by the user's labels, not by codes
         y = np.where(np.isin(everyone, shown), self.codes, np.nan)
         with silenced():  # a poor fit only loosens the bound, so its warnings would mislead
@@ -129,14 +132,17 @@ def checked_codes(model: Model, X: Views, y: ArrayLike) -> np.ndarray:
     members = [model] if isinstance(model, SVM2K) else getattr(model, "estimators_", [])[:1]
     for member in members:
         training_scores(member, X)
-    labels = read_labels(y, model.fitted_params_["unlabeled"], len(model.labeled_))
-    pairs = [(labels.is_labeled, model.labeled_), (labels.classes, model.classes_)]
-    pairs += [(labels.signs, member.model_.signs) for member in members]
-    if not all(np.array_equal(*pair) for pair in pairs):
+    labels = read_labels(y, model._unfitted_copy().unlabeled, len(model.labeled_))
+    counted = model._layout.counted_rows
+    counted_codes = labels.codes if counted is None else labels.take(counted).codes
+    are_same = (
+        np.array_equal(labels.is_labeled, model.labeled_)
+        and np.array_equal(labels.classes, model.classes_)
+        and all(member._fingerprint.has_labels(counted_codes) for member in members)
+    )
+    if not are_same:
         raise ValueError("y is not the labels that the model was fitted on, with the same gaps.")
-    codes = np.full(len(model.labeled_), -1)
-    codes[labels.is_labeled] = labels.codes
-    return codes
+    return labels.code_of_row
 
 
 def predicted_codes(model: Model, X: Views, against_rest: int | None) -> np.ndarray:
@@ -165,5 +171,5 @@ def read_spare(model: Model, X: Views, spare: Views, against_rest: int | None) -
             f"{share:.0%} of the spare rows are also in X. `spare` must be rows that the fit never "
             "saw: set some unlabeled rows aside, and fit without them."
         )
-    parts, present = model.split_views(spare)
+    parts, present = model._split_views(spare)
     return Spare(parts, present, predicted_codes(model, spare, against_rest))

@@ -3,11 +3,12 @@
 import numpy as np
 
 from svm2k._data.labels import Labels
-from svm2k._data.training_set import Sample
+from svm2k._data.training_set import TrainingSet
 from svm2k._search.scalings import GAMMA, choose_scalings
 from svm2k._views.components import principal_components
 from svm2k._views.kernel_functions import Kernel
-from svm2k._views.learning import ViewSettings, learn_views
+from svm2k._views.learning import learn_views
+from svm2k._views.settings import ViewSettings
 from svm2k.bounds._checks import Table
 
 _RANK_OF_A_KERNEL = 100  # a precomputed kernel enters through its leading components
@@ -15,10 +16,11 @@ _RANK_OF_A_KERNEL = 100  # a precomputed kernel enters through its leading compo
 
 def proposed_scalings(tables: list[Table], present: np.ndarray) -> list[str]:
     """The scalings that the search starts from, before it looks at the labels."""
-    everyone = np.ones(present.shape[1], dtype=bool)
-    nothing = Labels(~everyone, np.empty(0), np.empty(0, dtype=int))
-    sample = Sample(tables, present, nothing, everyone, everyone.astype(float), np.empty(0))
-    return choose_scalings(sample, ["auto"] * len(tables))
+    return choose_scalings(_without_labels(tables, present), ["auto"] * len(tables))
+
+
+def _without_labels(tables: list[Table], present: np.ndarray) -> TrainingSet:
+    return TrainingSet.of_tables(tables, present, Labels.none(present.shape[1]))
 
 
 def label_free_features(
@@ -43,8 +45,8 @@ def label_free_features(
         scalings.append("uniform" if is_kernel[k] else name)
     found = {}
     for family, rank in ranks.items():
-        settings = [ViewSettings(family, GAMMA, 1, 0.0, name, False) for name in scalings]
-        [maps] = learn_views(settings, [(rank,) * len(views)], learned_from, own)
+        settings = tuple(ViewSettings(family, GAMMA, rank=rank, scaling=name) for name in scalings)
+        [maps] = learn_views([settings], _without_labels(learned_from, own))
         mapped = {k: view.transform(X) for k, view, X in zip(views, maps, numbers, strict=True)}
         nothing = np.zeros_like(mapped[views[0]])
         found[family] = [mapped.get(k, nothing) * has[:, None] for k, has in enumerate(present)]
@@ -52,6 +54,6 @@ def label_free_features(
 
 
 def _components(kernel_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    kernel = Kernel("precomputed", 1.0, 1, 0.0, None, "a view")
+    kernel = Kernel("precomputed", "a view")
     square = kernel_rows[: kernel_rows.shape[1]]
     return principal_components(kernel, square, _RANK_OF_A_KERNEL, rows).transform(kernel_rows)

@@ -31,7 +31,7 @@ class TrainingRows:
                 "a search, pass the SVM2K inside it and the rows as that model receives them."
             )
         check_is_fitted(model)
-        fitted = model.model_
+        fitted = model._model
         if len(fitted.views) != 2:
             raise ValueError(
                 f"This bound is proved for two views, and the model has {len(fitted.views)}. "
@@ -47,10 +47,10 @@ class TrainingRows:
             )
         problem = self.positive if len(model.classes_) > 2 else 0
         self.scores: Array = scores[:, self.order, problem]
-        squared_norms = fitted.solutions[problem].certificate.squared_norms
+        squared_norms = np.atleast_2d(model.weight_norms_)[problem] ** 2
         self.norms: Array = np.sqrt(squared_norms + fitted.biases[:, problem] ** 2)
-        self._views, tables = fitted.views, model.read_views(X)[0]
-        self._features = [view.transform(t) for view, t in zip(self._views, tables, strict=True)]
+        self.views, tables = fitted.views, model._read_views(X)[0]
+        self._features = [view.transform(t) for view, t in zip(self.views, tables, strict=True)]
 
     @property
     def is_thin(self) -> bool:
@@ -75,7 +75,7 @@ class TrainingRows:
         return first, second
 
     def matrix(self, k: int) -> Array:
-        gram = whole(self._views[k].gram(self._features[k], hold_whole=True))
+        gram = whole(self.views[k].gram(self._features[k], hold_whole=True))
         return gram.matrix[np.ix_(self.order, self.order)]
 
     @property
@@ -84,7 +84,7 @@ class TrainingRows:
         return float(np.abs(self.scores[0] - self.scores[1])[self.n_labeled :].mean())
 
     def _is_thin(self, k: int) -> bool:
-        is_linear = self._views[k].kernel.kind == "linear"
+        is_linear = self.views[k].kernel.kind == "linear"
         return is_linear and self._features[k].shape[1] < len(self.order)
 
 
@@ -96,14 +96,16 @@ def labeled_first(model: SVM2K | SVM2KCV) -> np.ndarray:
 
 def training_scores(model: SVM2K, X: Views) -> Array:
     """Scores of shape (views, rows, problems), if every row of X scores as it did in the fit."""
-    scores, stored = model.view_decision_function(X), model.model_.training_scores
+    scores = model.view_decision_function(X)
     if len(scores) != len(model.labeled_):
         raise ValueError(
             f"X must be the {len(model.labeled_)} rows that the model was fitted on, labeled "
             f"and unlabeled; got {len(scores)} rows."
         )
-    scores = np.moveaxis(scores, -1, 0).reshape(stored.shape)
-    if np.nanmax(np.abs(scores - stored)) > 1e-5 * max(1.0, np.abs(stored).max()):
+    n_views, n_problems = model._model.biases.shape
+    scores = np.moveaxis(scores, -1, 0).reshape(n_views, -1, n_problems)
+    counted = model._layout.counted_rows
+    if not model._fingerprint.has_scores(scores if counted is None else scores[:, counted]):
         raise ValueError("X is not the table that the model was fitted on, in the same order.")
     return scores
 

@@ -79,8 +79,8 @@ def report(
     """
     delta, n_draws = check_delta(delta), positive_integer("n_draws", n_draws)
     codes, rng = checked_codes(model, X, y), np.random.default_rng(random_state)
-    params, is_binary = model.fitted_params_, len(model.classes_) == 2
-    training = Refitter.of(type(model), params, X)
+    as_fitted, is_binary = model._unfitted_copy(), len(model.classes_) == 2
+    training = Refitter(as_fitted, X)
     has_two_complete_views = len(training.parts) == 2 and training.present.all()
     is_the_papers_model = isinstance(model, SVM2K) and is_binary and has_two_complete_views
     rows, notes, against_rest = None, [], None
@@ -96,7 +96,7 @@ def report(
             rows = None
     else:
         notes.append(_notes.OTHER_MODELS)
-    if params["class_weight"] is not None:
+    if as_fitted.class_weight is not None:
         notes.append("The model has class weights, but the bounds count every error alike.")
 
     name = "predict" if rows is None and against_rest is None else "sign(f1 + f2)"
@@ -111,7 +111,12 @@ def report(
             bar.update()
         else:
             signs = 2.0 * codes[deployed.labeled] - 1
-            own = _two_views.two_view_report(rows, params, signs, delta, n_draws, rng, bar.update)
+            own = _two_views.two_view_report(rows, model, signs, delta, n_draws, rng, bar.update)
+            if any(view.map_rows == "auto" for view in rows.views):
+                # The model's own features have seen which rows are labeled, so cluster other ones.
+                by_clusters = cluster_bound(deployed, None, delta, rng)
+                own.bounds[by_clusters.name] = by_clusters
+                del own.violations[by_clusters.name]
         proxies = [hold_out_proxy(deployed, None, rng)]
         found = [*own.bounds.values(), hold_out_bound(deployed, None, proxies[0], delta)]
         bar.update()

@@ -1,11 +1,12 @@
 """The paper's bounds and their repairs, for one binary problem of a model with two views."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from svm2k._utils.checks import per_view
+from svm2k._estimators.svm2k import SVM2K
+from svm2k._views.view import View
 from svm2k.bounds._checks import Array
 from svm2k.bounds._clusters import cluster_proxies
 from svm2k.bounds._disagreement import repaired_D
@@ -30,7 +31,7 @@ _INDEFINITE = (
 
 def two_view_report(
     rows: TrainingRows,
-    params: dict[str, Any],
+    model: SVM2K,
     signs: Array,
     delta: float,
     n_draws: int,
@@ -60,7 +61,7 @@ def two_view_report(
         D_hat,
         printed_theorem_1(xi, complexity=complexity["printed"].value, delta=delta),
     ]
-    is_bounded = _has_unit_kernels(params)
+    is_bounded = all(view.is_bounded for view in rows.views)
     if is_bounded:
         found.append(
             repaired_D(*sample, kernel_max=1.0, radius=radius, observed=observed, delta=delta)
@@ -81,11 +82,11 @@ def two_view_report(
     ]
     found += [*on_new_rows, *on_these_rows]
 
-    violations = _violations(params, on_new_rows, on_these_rows)
+    violations = _violations(model, rows.views, on_new_rows, on_these_rows)
     if not is_kernel:
         proved = (bound.name for bound in found if bound.proved)
         violations |= dict.fromkeys(proved, _INDEFINITE)
-    notes = tuple(_scope(params, is_bounded))
+    notes = tuple(_scope(model._unfitted_copy(), is_bounded))
     return Report({bound.name: bound for bound in found}, violations, complexity, notes)
 
 
@@ -97,50 +98,36 @@ def _definite_grams(rows: TrainingRows) -> tuple[Grams, bool]:
         return (nearest_kernel(rows.matrix(0)), nearest_kernel(rows.matrix(1))), False
 
 
-def _views(params: dict[str, Any]) -> list[tuple[Any, ...]]:
-    names = "kernel", "gamma", "rank", "scaling", "preprocess"
-    return list(zip(*(per_view(name, params[name]) for name in names), strict=True))
-
-
-def _has_unit_kernels(params: dict[str, Any]) -> bool:
-    """Tell whether k(x, x) <= 1 for every possible row."""
-    return all(
-        kernel in ("rbf", "chi2") if rank is None else params["normalize"]
-        for kernel, _, rank, *_ in _views(params)
-    )
-
-
 def _violations(
-    params: dict[str, Any], on_new_rows: list[Bound], on_these_rows: list[Bound]
+    model: SVM2K, views: list[View], on_new_rows: list[Bound], on_these_rows: list[Bound]
 ) -> dict[str, str]:
-    learned = set()
-    for kernel, gamma, rank, scaling, preprocess in _views(params):
-        if gamma == "scale" and kernel in ("rbf", "poly", "chi2"):
-            learned.add("gamma")
-        if rank is not None:
-            learned.add("the low-rank map")
-        if scaling not in (None, "none"):
-            learned.add("the scaling")
-        if preprocess not in (None, "passthrough"):
-            learned.add("the preprocessing")
+    """The bounds that the way in which the features were learned invalidates, with the reasons."""
+    learned = {part for view in views for part in view.learned_parts}
+    if any(transformer is not None for transformer in model.preprocess_):
+        learned.add("the preprocessing")
     if not learned:
         return {}
     cause = f"the model learned {' and '.join(sorted(learned))} from"
-    if params["map_rows"] == "all":
-        broken, reason = on_new_rows, "the labeled rows too. Fit with map_rows='unlabeled'."
-    else:
-        broken = on_these_rows
-        reason = "the unlabeled rows only, which depends on the split. Fit with map_rows='all'."
-    violations = {bound.name: f"{cause} {reason}" for bound in broken}
-    if _has_unit_kernels(params):
-        violations["repaired D"] = f"{cause} the rows that measure D. It needs a fixed kernel."
+    map_rows = {view.map_rows for view in views}
+    violations = {"repaired D": f"{cause} the rows that measure D. It needs a fixed kernel."}
+    if map_rows != {"unlabeled"}:
+        reason = f"{cause} the labeled rows too. Fit with map_rows='unlabeled'."
+        violations |= {bound.name: reason for bound in on_new_rows}
+    if map_rows != {"all"}:
+        source = "a sample that favors the labeled rows"
+        if map_rows == {"unlabeled"}:
+            source = "the unlabeled rows only"
+        reason = f"{cause} {source}, which depends on the split. Fit with map_rows='all'."
+        violations |= {bound.name: reason for bound in on_these_rows}
+    if not all(view.is_bounded for view in views):
+        del violations["repaired D"]  # The report leaves it out.
     return violations
 
 
-def _scope(params: dict[str, Any], is_bounded: bool) -> list[str]:
+def _scope(model: SVM2K, is_bounded: bool) -> list[str]:
     """Say what the bounds cover where the model is not the paper's."""
     notes = ["The errors are those of sign(f1 + f2), not of the vote or of one view alone."]
-    agreement, epsilon = params["agreement"], params["epsilon"]
+    agreement, epsilon = model.agreement, model.epsilon
     if agreement != "unlabeled" or epsilon > 0:
         notes.append(
             f"The model has agreement={agreement!r} and epsilon={epsilon:g}. The valid "
