@@ -37,7 +37,8 @@ class SVM2KCV(MultiviewClassifier):
     C_etas : sequence of float, optional
         The values of ``C_eta`` to try. By default they are 0, 0.3 and 1 times
         :math:`C m_L / m_U`. The search's own features try agreement only where it is promising:
-        on ``"rbf"``, at the highest ``C``. If a view has no
+        on ``"rbf"``, at the highest ``C``, and beyond 20 classes only at the ranks that
+        cost little. If a view has no
         labeled row of some class, all get 0.3 and 1 instead, so that the others can teach it.
     ranks : sequence, optional
         The ranks to try, each one value or a tuple. Mapped rows are scaled to unit length. By

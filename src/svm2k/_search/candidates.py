@@ -14,6 +14,9 @@ from svm2k._views.settings import ViewSettings, read_ranks
 # Values of C_eta m_U / (C m_L), which weighs the disagreement on all unlabeled rows against the
 # margin errors on all labeled ones. Beyond 1 the solution collapses.
 _AGREEMENT_STRENGTHS = (0.3, 1.0)
+# A fit with agreement takes time in proportion to the classes times the square of the rank. Beyond
+# this many classes, the search keeps only as many such fits as 20 classes would pay for.
+_MANY_CLASSES, _AFFORDABLE_WORK = 20, 500_000
 _FEW_LABELS = 300  # Up to here SMO is the faster solver for SVMs that need not agree.
 
 
@@ -67,7 +70,33 @@ def list_candidates(
                 is_easy = C_eta == 0 and len(data.labels.codes) <= _FEW_LABELS and all(entry)
                 solver = "smo" if is_easy else "auto"
                 candidates.append(Hyperparameters(views, C, C_eta, epsilon, tol, solver))
+    n_classes = len(data.labels.classes)
+    if are_own_features and C_etas is None and n_classes > _MANY_CLASSES:
+        return _affordable(candidates, n_classes, needs_agreement and ratio > 0)
     return candidates
+
+
+def _affordable(
+    candidates: list[Hyperparameters], n_classes: int, needs_agreement: bool
+) -> list[Hyperparameters]:
+    """Drop the dearest candidates with agreement, so that it fades as the classes grow in number.
+
+    Where a view needs agreement, every candidate has it. They then get four times the work, as they
+    do with fewer classes, and the first of each kind of features is kept whatever it costs.
+    """
+
+    def work(candidate: Hyperparameters) -> int:
+        return n_classes * max(view.rank or 0 for view in candidate.views) ** 2
+
+    agreeing = [candidate for candidate in candidates if candidate.C_eta > 0]
+    agreeing.sort(key=lambda candidate: (work(candidate), -min(candidate.C), candidate.C_eta))
+    total_work = np.cumsum(list(map(work, agreeing)))
+    if needs_agreement:
+        n_kinds = len({candidate.views[0].kernel for candidate in agreeing})
+        n_kept = max(n_kinds, int(np.sum(total_work <= 4 * _AFFORDABLE_WORK)))
+    else:
+        n_kept = int(np.sum(total_work <= _AFFORDABLE_WORK))
+    return [candidate for candidate in candidates if candidate not in agreeing[n_kept:]]
 
 
 def default_ranks(codes: np.ndarray) -> list[int]:

@@ -100,7 +100,7 @@ class Deployed:
         with silenced():  # a poor fit only loosens the bound, so its warnings would mislead
             refit = training.fit(rows, y, **changes)
 
-        commonest = np.bincount(self.codes[shown]).argmax()
+        commonest = int(np.bincount(self.codes[shown]).argmax())
         predicted = refit.predict(training.parts, training.present, everyone, commonest)
         if spare is not None:
             spare_rows = np.arange(len(spare.predicted))
