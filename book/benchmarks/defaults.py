@@ -20,7 +20,8 @@ import pandas as pd
 import sklearn
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from svm2k import SVM2KCV
+from sklearn.svm import SVC
+from svm2k import SVM2K, SVM2KCV, CollapseWarning
 from svm2k._search.candidates import default_ranks
 from svm2k._utils.files import atomic_write
 from svm2k_book import save_benchmark, sized
@@ -57,6 +58,8 @@ WHOLE = WHOLE_SEEN + WHOLE_UNSEEN
 TASKS = sized(SEEN + UNSEEN + WHOLE, ["cancer"])
 N_SEEDS, N_SEEDS_WHOLE, N_SEEDS_HOLES = sized((5, 3, 2), (1, 1, 1))
 SHARE_WITH_HOLES = 0.4
+# Three exact kernels or more take cubic time, so beyond this SVM2K() gets two groups of views.
+MOST_ROWS_FOR_MANY_EXACT_KERNELS = 1000
 PEERS = [
     "concatenated",
     "concatenated_low_rank",
@@ -111,6 +114,21 @@ def ours(views, y, labeled, fraction, seed, shared):
         yield "svm2kcv_two_groups", grouped.predict(groups), np.nan
 
 
+def plain(views, y, labeled, fraction, seed, shared):
+    """SVM2K() against SVC() on the labeled rows, both with no arguments and on the raw views."""
+    if len(views) > 2 and len(y) > MOST_ROWS_FOR_MANY_EXACT_KERNELS:
+        half = len(views) // 2
+        views = [side_by_side(views[:half]), side_by_side(views[half:])]
+    start = time.process_time()
+    with warnings.catch_warnings(action="ignore", category=CollapseWarning):  # It is counted below.
+        model = SVM2K().fit(views, np.where(labeled, y, np.nan))
+    yield "svm2k", model.predict(views), time.process_time() - start
+    table = side_by_side(views)
+    if sparse.issparse(table):
+        table = table.toarray()
+    yield "svc", SVC().fit(table[labeled], y[labeled]).predict(table), np.nan
+
+
 def holes(views, y, labeled, fraction, seed, shared):
     """Some rows, labeled or not, each lose one view. All unlabeled rows are scored."""
     rng, known = np.random.default_rng([seed, 1]), np.where(labeled, y, np.nan)
@@ -138,15 +156,23 @@ def side_by_side(tables):
 
 
 def measure(task, part):
-    """Accuracy on the unlabeled rows. Two shares that label the same rows are run once."""
+    """Accuracy on the unlabeled rows, and the percentage of them that get the commonest prediction.
+
+    Two shares that label the same rows are run once.
+    """
     (views, y), shared, done, rows = load(task), {}, {}, []
     for fraction, seed, labeled in splits(task, part):
         if (key := labeled.tobytes()) not in done:
             done[key] = list(part(views, y, labeled, fraction, seed, shared))
         for method, predicted, seconds in done[key]:
             accuracy = 100 * np.mean(predicted[~labeled] == y[~labeled])
-            rows.append((task, fraction, seed, method, round(accuracy, 3), round(seconds, 2)))
-    return pd.DataFrame(rows, columns=["task", "fraction", "seed", "method", "accuracy", "seconds"])
+            in_one_class = (
+                100 * np.bincount(predicted[~labeled].astype(int)).max() / (~labeled).sum()
+            )
+            figures = round(accuracy, 3), round(in_one_class, 1), round(seconds, 2)
+            rows.append((task, fraction, seed, method, *figures))
+    columns = ["task", "fraction", "seed", "method", "accuracy", "in_one_class", "seconds"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def measure_once(task, part, folder):
@@ -175,7 +201,7 @@ def main():
     frames = []
     for task in TASKS:
         print(task, flush=True)
-        parts = [ours, peers, holes] if task in sized(WHOLE, TASKS) else [ours, peers]
+        parts = [ours, plain, peers] + ([holes] if task in sized(WHOLE, TASKS) else [])
         frames += [measure_once(task, part, folder) for part in parts]
     save_benchmark("defaults", pd.concat(frames), seen=SEEN + WHOLE_SEEN, whole=WHOLE, **versions)
 
