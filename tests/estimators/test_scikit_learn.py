@@ -114,6 +114,23 @@ def test_tools_that_renumber_the_labels_are_refused(two_views, wrap):
         wrap(model)(np.hstack(views), np.nan_to_num(y, nan=-1))
 
 
+@pytest.mark.filterwarnings("ignore::svm2k.UnlabeledWarning")
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: ensemble.BaggingClassifier(model, n_estimators=1, random_state=0),
+        lambda model: ensemble.VotingClassifier([("ours", model)]),
+        OneVsRestClassifier,
+    ],
+)
+def test_a_wrapper_cannot_hide_a_marker_that_was_never_named(two_views, wrap):
+    views, y, truth = two_views(shift=3)
+    wrapper, X = wrap(SVM2K(views=COLUMNS)), np.hstack(views)
+    with pytest.raises(ValueError, match="-1 among its 3 labels"):
+        wrapper.fit(X, np.nan_to_num(y, nan=-1))
+    assert wrapper.fit(X, truth).score(X, truth) > 0.95
+
+
 MODELS = [
     SVM2K(10, rank=(3, None), probability=True),
     SVM2K(kernel="linear", preprocess=StandardScaler(), probability=True),

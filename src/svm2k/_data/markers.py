@@ -54,17 +54,22 @@ def refuse_unused_marker(classes: list[Any], unlabeled: Any, is_fully_labeled: b
         )
 
 
-def refuse_calibration_wrapper(is_labeled: np.ndarray) -> None:
-    """CalibratedClassifierCV counts the marker as a class, and then misreads the model's scores.
+def refuse_misreading_wrappers(is_labeled: np.ndarray, unlabeled: Any) -> None:
+    """Some of scikit-learn's wrappers count a marker as a class, and `y` does not show it.
 
-    It passes y on unchanged, so only the callers can tell that it is at work.
+    Only the callers can tell that one of them is at work.
     """
-    frame = None if is_labeled.all() else inspect.currentframe()
+    frame = inspect.currentframe()
     while frame is not None:
-        if frame.f_globals.get("__name__") == "sklearn.calibration":
+        module = frame.f_globals.get("__name__", "")
+        if module == "sklearn.calibration" and not is_labeled.all():
             raise ValueError(
                 "CalibratedClassifierCV would take the unlabeled rows for a class. Use "
                 "SVM2K(probability=True) or SVM2KCV; or fit the model first, wrap it in "
                 "FrozenEstimator, and calibrate on labeled rows that it has not seen."
             )
+        if module.startswith(("sklearn.ensemble", "sklearn.multiclass")) and unlabeled is None:
+            # These have renumbered y, but they keep its labels.
+            original = getattr(frame.f_locals.get("self"), "classes_", [])
+            refuse_unnamed_marker(np.asarray(original).tolist())
         frame = frame.f_back

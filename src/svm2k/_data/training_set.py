@@ -10,7 +10,7 @@ from svm2k._data.columns import check_same_index
 from svm2k._data.groups import groups_of_copies, read_groups
 from svm2k._data.labels import Labels, read_labels
 from svm2k._data.layout import Layout, fit_transformers, split_training_views, take
-from svm2k._data.markers import refuse_calibration_wrapper
+from svm2k._data.markers import refuse_misreading_wrappers
 from svm2k._data.tables import Table, check_finite
 from svm2k._data.weights import class_weights, read_weights
 from svm2k._utils.checks import one_of, view_name
@@ -146,7 +146,7 @@ def read_training_set(
     check_same_index(X, y=y, sample_weight=sample_weight, groups=groups)
     n_rows = present.shape[1]
     labels = read_labels(y, unlabeled, n_rows, layout.widths)
-    refuse_calibration_wrapper(labels.is_labeled)
+    refuse_misreading_wrappers(labels.is_labeled, unlabeled)
     weights = read_weights(sample_weight, n_rows)
     agreeing = np.where(labels.is_labeled, agreement != "unlabeled", agreement != "labeled")
     given = GivenRows(labels.is_labeled, agreeing, is_counted=weights > 0)
