@@ -62,7 +62,7 @@ def test_a_stored_map_and_unfitted_estimators_open():
     new = release.sample("list", 2, 2)[2][0]
     assert_allclose(pickle.loads(STORED["map"][0]).transform(new), STORED["map"][1], atol=1e-9)
     plain, search, splitter, low_rank = pickle.loads(STORED["unfitted"])
-    assert plain.get_params() == SVM2K(C=3, C_eta=0.1).get_params()
+    assert plain.get_params() == SVM2K(C=3, C_eta=0.1, map_rows="all").get_params()
     assert search.get_params() == SVM2KCV(cv=3).get_params()
     assert (splitter.n_splits, low_rank.rank) == (3, 2)
 

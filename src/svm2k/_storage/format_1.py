@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from svm2k._storage.records import State
+from svm2k._training.scores import view_set_name
 from svm2k._utils.checks import per_view, view_name
 from svm2k._views.diffusion import damped_coordinates
 
@@ -55,7 +56,7 @@ def _upgrade_svm2k(state: State) -> None:
     state["fitted_params_"] |= {"C": C, "C1": None, "C2": None}
     state["C_eta_"] = state["C_eta"]
     if (old := state["_calibrations"]) is not None:
-        prepared = {_set_name(views): calibration for views, calibration in old.items()}
+        prepared = {view_set_name(is_given): one for is_given, one in old.items()}
         state["_calibrations"] = dict.fromkeys(["scores", "codes", "weights"], np.empty(0))
         state["_calibrations"]["prepared"] = prepared
 
@@ -87,15 +88,11 @@ def _upgrade_search(state: State) -> None:
         # Two classes had the logits -s and s, which are twice those of format 2.
         slope = 2 * old["slope"] if len(old["offsets"]) == 1 else old["slope"]
         average = {"weights": old["weights"], "offsets": old["offsets"], "slope": slope}
-        prepared[_set_name(views)] = average
+        prepared[view_set_name(np.isin([0, 1], views))] = average
     state["_ensemble"] = {"members": members, "evidence": None, "prepared": prepared}
     results = state["cv_results_"]
     heaviest = np.argmax(np.add(results["weight_1"], results["weight_2"]))
     state["best_score_"] = results["accuracy"][heaviest]
-
-
-def _set_name(views: tuple[int, ...]) -> str:
-    return f"{0 in views:d}{1 in views:d}"
 
 
 def _layout(old: State) -> State:
