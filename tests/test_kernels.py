@@ -32,9 +32,11 @@ def test_kernels_are_scikit_learns(name, expected, form):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_gamma_scale_is_svcs(form):
+def test_gamma_scale_is_svcs_on_centered_data_wherever_the_origin_is(form):
     table = np.where(X > 0.7, X, 0)
-    assert fit_kernel("rbf", "scale", 3, 0, form(table), "").gamma == pytest.approx(
+    svcs = 1 / (5 * (table - table.mean(axis=0)).var())
+    assert fit_kernel("rbf", "scale", 3, 0, form(table), "").gamma == pytest.approx(svcs)
+    assert fit_kernel("poly", "scale", 3, 0, form(table), "").gamma == pytest.approx(
         1 / (5 * table.var())
     )
 

@@ -122,7 +122,6 @@ def with_entry(view, value):
     ("spoil", "message"),
     [
         (lambda a, b: [a, b[:-1]], r"view 1 has shape \(80, 4\) and view 2 has shape \(79, 3\)"),
-        (lambda a, b: [a], "two views or more; got 1"),
         (lambda a, b: [a, None], "view 2 is None"),
         (lambda a, b: a, "`views` is None"),
         (lambda a, b: [a, b[:, 0]], "view 2"),

@@ -73,7 +73,7 @@ def test_an_imputer_fills_cells_but_a_missing_row_stays_missing(two_views):
 def test_a_search_reaches_into_the_transformer(articles):
     columns, y, truth = articles
     model, X = SVM2K(views=("title", "body"), preprocess=TfidfVectorizer()), pd.DataFrame(columns)
-    search = GridSearchCV(model, {"preprocess__max_features": [2, None]}, cv=LabeledKFold(2))
+    search = GridSearchCV(model, {"preprocess__max_features": [1, None]}, cv=LabeledKFold(2))
     assert search.fit(X, y).score(X, truth) > 0.95
 
 

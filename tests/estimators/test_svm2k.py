@@ -17,6 +17,8 @@ from svm2k import SVM2K, CollapseWarning
 from svm2k._estimators import svm2k as estimator
 from svm2k._utils import memory
 from svm2k.kernels import LowRankMap
+from svm2k.problem import Problem
+from svm2k.solvers import solve_interior_point, solve_smo
 
 SOLVERS = ["smo", "interior-point", "cvxpy"]
 
@@ -166,19 +168,14 @@ def test_predicting_a_single_class_warns(two_views):
 
 @pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_a_default_fit_to_clean_blobs_is_good_or_warns_and_scale_mends_it(
-    two_views, seed, n_classes
-):
+def test_a_default_fit_to_clean_blobs_is_good(two_views, seed, n_classes):
     views, _, truth = two_views(n=1000, n_classes=n_classes, seed=seed, shift=2.5)
     y = np.where(np.arange(1000) < 40, truth, np.nan)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        good = SVM2K(C_eta="scale", tol=1e-3).fit(views, y)
-        assert not caught
-        accuracy = SVM2K(tol=1e-3).fit(views, y).score(views, truth)
-    assert good.C_eta_ == pytest.approx(0.3 * 40 / 960)
-    assert good.score(views, truth) > 0.85
-    assert accuracy > good.score(views, truth) - 0.15 or "C_eta='scale'" in str(caught[0].message)
+    with warnings.catch_warnings(action="error"):
+        model = SVM2K(tol=1e-3).fit(views, y)
+    assert model.C_ == (1, 1)
+    assert model.C_eta_ == pytest.approx(0.3 * 40 / 960)
+    assert model.score(views, truth) > 0.85
 
 
 def test_auto_chooses_by_the_number_of_columns(two_views):
@@ -226,8 +223,11 @@ def test_warm_start_sees_a_precomputed_kernel_that_was_changed_in_place(two_view
 @pytest.mark.parametrize("solver", ["smo", "interior-point"])
 def test_a_badly_scaled_problem_stops_and_advises_scaling(two_views, solver):
     views, y, _ = two_views(n=40, shift=0.3)
+    views = [1e10 + view for view in views]  # SVM2K would center these, and a Problem does not.
+    order = np.argsort(np.isnan(y), kind="stable")
+    problem = Problem.from_features(*(v[order] for v in views), 2 * y[order][:20] - 1, C_eta=0.01)
     with pytest.raises(ValueError, match="Scale the features"):
-        SVM2K(kernel="linear", C_eta=0.01, solver=solver).fit([1e10 + v for v in views], y)
+        {"smo": solve_smo, "interior-point": solve_interior_point}[solver](problem)
 
 
 @pytest.mark.parametrize(
@@ -291,3 +291,11 @@ def test_import_loads_no_heavy_package():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "svm2k._estimators.svm2k" in loaded
     assert not {"cvxpy", "matplotlib", "skimage", "papermill"} & set(loaded)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_list_of_one_view_is_an_svc(two_views, kernel):
+    (view, _), y, _ = two_views()
+    model = SVM2K(C=2, kernel=kernel, gamma=0.3, tol=1e-10).fit([view], y)
+    svc = SVC(C=2, kernel=kernel, gamma=0.3, tol=1e-10).fit(view[~np.isnan(y)], y[~np.isnan(y)])
+    assert_allclose(model.decision_function([view]), svc.decision_function(view), atol=1e-3)

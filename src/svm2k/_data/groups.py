@@ -9,6 +9,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
+_FEW_DISTINCT_ROWS, _SAMPLED_ROWS, _NEARLY_ALL = 20, 200, 0.9
+
 
 def read_groups(groups: Any, n_rows: int) -> np.ndarray:
     """A number for each row's group."""
@@ -30,14 +32,27 @@ def groups_of_copies(parts: list[Any], is_kernel: list[bool], is_labeled: np.nda
     A model that has seen one copy knows the others, so testing it on them would measure its memory.
     """
     labeled, groups = np.flatnonzero(is_labeled), np.arange(len(is_labeled))
-    keys = [
-        _row_keys(_safe_indexing(part.tocsr() if sparse.issparse(part) else part, labeled), rounds)
+    first_copy: dict[tuple[str, ...], int] = {}
+    for row, key in zip(labeled.tolist(), _keys(parts, is_kernel, labeled), strict=True):
+        groups[row] = first_copy.setdefault(key, row)
+
+    if len(first_copy) <= min(_FEW_DISTINCT_ROWS, len(labeled) - 1):
+        # With so few possible rows, as from a few categories, new rows may all be copies too. Then
+        # memory is just what a test should measure.
+        unlabeled = np.flatnonzero(~is_labeled)
+        sample = unlabeled[:: max(1, len(unlabeled) // _SAMPLED_ROWS)]
+        is_known = [key in first_copy for key in _keys(parts, is_kernel, sample)]
+        if len(first_copy) == 1 or (is_known and np.mean(is_known) >= _NEARLY_ALL):
+            return np.arange(len(is_labeled))
+    return groups
+
+
+def _keys(parts: list[Any], is_kernel: list[bool], rows: np.ndarray) -> list[tuple[str, ...]]:
+    by_part = [
+        _row_keys(_safe_indexing(part.tocsr() if sparse.issparse(part) else part, rows), rounds)
         for part, rounds in zip(parts, is_kernel, strict=True)
     ]
-    first_copy: dict[tuple[str, ...], int] = {}
-    for row, key in zip(labeled.tolist(), zip(*keys, strict=True), strict=True):
-        groups[row] = first_copy.setdefault(key, row)
-    return groups
+    return list(zip(*by_part, strict=True))
 
 
 def effective_size(groups: np.ndarray) -> float:

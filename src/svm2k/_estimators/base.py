@@ -1,7 +1,7 @@
 """What SVM2K and SVM2KCV share: reading their input, and turning scores into predictions."""
 
 from copy import copy
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -20,6 +20,9 @@ from svm2k._utils.checks import is_sequence
 
 class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
     """A subclass supplies `fit` and `_score_views`, and has the parameters that are listed here."""
+
+    # Under scikit-learn's metadata routing, the groups that a splitter gets reach `fit` as well.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     kernel: Any
     views: Any

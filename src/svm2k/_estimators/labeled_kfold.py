@@ -65,18 +65,15 @@ class LabeledKFold(BaseCrossValidator):
 
 
 def _copies_in(X: Any, is_labeled: np.ndarray) -> np.ndarray:
-    each_alone = np.arange(len(is_labeled))
     if X is None:
-        return each_alone
+        return np.arange(len(is_labeled))
     # scikit-learn's tools pass one table, or kernels stacked in three dimensions.
-    is_one_table = (X.shape[0] if hasattr(X, "shape") else len(X)) == len(
-        is_labeled
-    ) or not is_list_of_views(X, None)
+    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    is_one_table = n_rows == len(is_labeled) or not is_list_of_views(X, None)
     parts = [as_pandas(X)] if is_one_table else [as_pandas(part) for part in X]
     check_consistent_length(is_labeled, *parts)
-    groups = groups_of_copies(parts, [getattr(X, "ndim", 2) == 3] * len(parts), is_labeled)
-    is_placeholder = len(set(groups[is_labeled])) == 1  # such as np.zeros(n_rows)
-    return each_alone if is_placeholder else groups
+    are_kernels = getattr(X, "ndim", 2) == 3
+    return groups_of_copies(parts, [are_kernels] * len(parts), is_labeled)
 
 
 def require_folds(
@@ -92,7 +89,8 @@ def require_folds(
         raise ValueError(
             f"The labeled rows' groups cannot fill {n_folds} folds such that every training fold "
             "holds every class. Ask for fewer folds, or label rows of more groups. Unless you pass "
-            "`groups`, the exact copies of a row are a group."
+            "`groups`, the exact copies of a row are a group; groups=np.arange(len(y)) "
+            "keeps them apart."
         )
     raise ValueError(
         f"{n_folds} folds need {n_folds} labeled rows in classes that have two labels or more, but "

@@ -10,7 +10,7 @@ from svm2k._data.training_set import TrainingSet
 from svm2k._training.features import Features
 from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._training.model import TrainingResult
-from svm2k._views.landmarks import N_LANDMARKS, labeled_landmarks
+from svm2k._views.landmarks import labeled_landmarks, needs_landmarks
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class WarmStart:
         return replace(self.features, data=replace(data, tables=self.features.data.tables))
 
     def _has_same_landmarks(self, data: TrainingSet) -> bool:
-        if data.n_rows <= N_LANDMARKS:
+        if not needs_landmarks(data):
             return data.map_rows == self.data.map_rows
         return np.array_equal(labeled_landmarks(data), labeled_landmarks(self.data))
 

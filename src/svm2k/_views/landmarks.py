@@ -22,6 +22,11 @@ def sample_landmarks(data: TrainingSet) -> np.ndarray:
     return order[with_some_of_each_kind(is_chosen, rows[:, order])]
 
 
+def needs_landmarks(data: TrainingSet) -> bool:
+    """Whether there are so many rows that `sample_landmarks` leaves some out."""
+    return bool(data.feature_rows.any(axis=0).sum() > N_LANDMARKS)
+
+
 def labeled_landmarks(data: TrainingSet) -> np.ndarray:
     """The labeled rows that every sample of landmarks includes: up to half of it."""
     if data.map_rows != "auto":

@@ -12,7 +12,7 @@ from svm2k._utils.checks import view_name
 from svm2k._views.components import principal_components, uses_landmarks
 from svm2k._views.diffusion import DiffusionMap, RandomWalk
 from svm2k._views.kernel_functions import Kernel, fit_kernel, kernel_type
-from svm2k._views.landmarks import N_LANDMARKS, labeled_landmarks, sample_landmarks
+from svm2k._views.landmarks import labeled_landmarks, needs_landmarks, sample_landmarks
 from svm2k._views.scaling import Scaling, fit_scaling
 from svm2k._views.settings import ViewSettings
 from svm2k._views.view import View
@@ -58,10 +58,6 @@ class _Source:
         """What a view was learned from. Without a sample, "auto" comes to the same as "all"."""
         return "all" if self.data.map_rows == "auto" and not is_sampled else self.data.map_rows
 
-    @property
-    def samples_landmarks(self) -> bool:
-        return self.rows.any(axis=0).sum() > N_LANDMARKS
-
     def table(self, k: int) -> Table:
         return self.tables[k] if self.rows[k].all() else self.tables[k][self.rows[k]]
 
@@ -88,7 +84,7 @@ def _kernel_views(
         settings.kernel, settings.gamma, settings.degree, settings.coef0, table, view_name(k)
     )
     learns_gamma = settings.gamma == "scale" and kernel_type(kernel.kind).spread is not None
-    is_sampled = scaling is not None and source.samples_landmarks
+    is_sampled = scaling is not None and needs_landmarks(source.data)
     exact = View(kernel, scaling, learned_gamma=learns_gamma, map_rows=source.map_rows(is_sampled))
     if not any(ranks):
         return [exact] * len(ranks)
@@ -140,7 +136,7 @@ def _diffusion_views(
         parts = [coordinates[rank][has_view] for rank in ranks[k] if rank is not None]
         shared = DiffusionMap(landmarks, np.hstack(parts), walk.n_neighbors)
         ends = np.cumsum([part.shape[1] for part in parts]).tolist()
-        map_rows = source.map_rows(source.samples_landmarks)
+        map_rows = source.map_rows(needs_landmarks(source.data))
         view = View(Kernel("linear", view_name(k)), scaling, shared, map_rows=map_rows)
         views[k] = [
             replace(view, columns=(end - part.shape[1], end))

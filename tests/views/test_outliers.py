@@ -1,0 +1,94 @@
+"""No constant column, wild value or distant origin spoils a fit."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from svm2k import SVM2K, SVM2KCV
+from svm2k._views.outliers import outlying_rows, with_wild_cells_pulled_in
+
+MODELS = {
+    "default": SVM2K(),
+    "linear": SVM2K(kernel="linear"),
+    "rbf map": SVM2K(10, rank=5, normalize=True),
+    "linear map": SVM2K(10, kernel="linear", rank=2, normalize=True),
+    "scaled": SVM2K(scaling="standard"),
+    "search": SVM2KCV(ranks=[6], Cs=[10]),
+}
+
+
+@pytest.fixture(scope="module")
+def task():
+    """Only the first column of each view tells the classes apart. The first 30 rows are labeled."""
+    rng, truth = np.random.default_rng(0), np.arange(200) % 2
+    views = [rng.normal(size=(200, 4)) + np.outer(truth, [3, 0, 0, 0]) for _ in range(2)]
+    return views, np.where(np.arange(200) < 30, truth, np.nan), truth
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    ("rows", "columns", "value"),
+    [
+        ([199], slice(None), -9999),
+        ([199], [0], 1e6),
+        ([3], [0], 500),
+        (slice(190, None), [0], -999),
+    ],
+    ids=["a row", "a cell", "a labeled cell", "ten cells"],
+)
+def test_wild_values_leave_the_other_rows_well_classified(task, name, rows, columns, value):
+    clean, y, truth = task
+    views = [view.copy() for view in clean]
+    views[0][np.ix_(np.arange(200)[rows], np.arange(4)[columns])] = value
+    model = MODELS[name].fit(views, y)
+    assert model.score(clean, truth) > 0.92
+    assert model.score([clean[0], None], truth) > 0.85
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("change", ["constant column", "far origin"])
+def test_a_constant_column_or_a_far_origin_changes_nothing(task, name, form, change):
+    views, y, _ = task
+    expected = MODELS[name].fit(views, y).decision_function(views)
+    if change == "constant column":
+        moved = [form(np.c_[view, np.full(200, 2024)]) for view in views]
+    else:
+        moved = [form(views[0] + 1.7e9), form(views[1] - np.array([0, 1e6, 0, 0]))]
+    assert_allclose(MODELS[name].fit(moved, y).decision_function(moved), expected, atol=0.02)
+
+
+def test_the_coefficients_of_a_distant_view_are_in_its_own_coordinates(task):
+    (first, second), y, _ = task
+    model = SVM2K(kernel="linear").fit(views := [first + 1e6, second], y)
+    by_hand = views[0] @ model.coef_[0] + model.intercept_[0]
+    assert_allclose(model.view_decision_function(views)[:, 0], by_hand, atol=1e-6)
+
+
+def test_a_distant_view_with_more_columns_than_rows_gets_the_same_map(two_views):
+    views, y, _ = two_views(widths=(120, 3))
+    model = SVM2K(kernel="linear", rank=3)
+    expected, moved = model.fit(views, y).decision_function(views), [views[0] + 1e8, views[1]]
+    assert_allclose(model.fit(moved, y).decision_function(moved), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_wild_cells_are_judged_in_their_own_column_and_a_long_tail_is_not_wild(form):
+    rng = np.random.default_rng(0)
+    clean = np.c_[rng.normal(size=300), 1e5 * rng.normal(size=300), rng.lognormal(size=300)]
+    table = clean.copy()
+    table[[5, 6], 0] = 99999, -999
+    assert not outlying_rows(form(table)).any()
+    pulled = sparse.csr_array(with_wild_cells_pulled_in(form(table))).toarray()
+    assert np.abs(pulled[:, 0]).max() < 4
+    assert_allclose(np.delete(pulled, [5, 6], axis=0), np.delete(clean, [5, 6], axis=0), atol=1e-9)
+
+
+def test_a_rare_class_that_only_a_huge_value_marks_is_still_learned(task):
+    views, y, truth = task
+    truth = np.where(np.arange(200) % 25 == 0, 2, truth)
+    views = [np.c_[view, 1e4 * (truth == 2)] for view in views]
+    predicted = SVM2KCV().fit(views, np.where(np.isnan(y), np.nan, truth)).predict(views)
+    assert np.mean(predicted[truth == 2] == 2) == 1
+    assert np.mean(predicted == truth) > 0.92
