@@ -2,7 +2,7 @@
 
     python book/benchmarks/tuning.py [keypoints] [halves]
 
-The winners are the settings that the recipe carries, in svm2k.experiment._settings.
+The winners are the settings that the recipe carries, in svm2k.experiment._settings and ._methods.
 """
 
 import argparse

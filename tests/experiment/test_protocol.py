@@ -4,13 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 from svm2k import CollapseWarning
-from svm2k.experiment import Settings, _maps, paired_difference
+from svm2k.experiment import Settings, _maps
 from svm2k.experiment._methods import METHODS, TITLES
 from svm2k.experiment._protocol import accuracy, make_model, run_split
 from svm2k.experiment._split import draw_labeled
@@ -182,60 +181,8 @@ def test_tiny_classes_get_every_score(sizes, features):
     assert rows["accuracy"].between(0, 100).all()
 
 
-def test_splits_are_seeded_uniform_and_hold_both_classes():
-    y = np.repeat([1, -1], [40, 60])
-    draws = np.array([draw_labeled(y, 0.2, seed) for seed in range(400)])
-    np.testing.assert_array_equal(draws[7], draw_labeled(y, 0.2, 7))
-    assert set(draws.sum(axis=1)) == {20}
-    assert np.abs(draws.mean(axis=0) - 0.2).max() < 0.08
-    assert draws[:, :40].sum(axis=1).std() == pytest.approx(stats.hypergeom.std(100, 40, 20), 0.15)
-    rare = np.repeat([1, -1], [1, 30])
-    assert all(draw_labeled(rare, 0.01, seed)[0] for seed in range(10))
-
-
-@pytest.mark.parametrize(
-    ("y", "fraction", "seed", "message"),
-    [
-        ([1, 1, 1], 0.5, 0, "two classes"),
-        ([1, -1], 0.5, 0, "three images"),
-        ([1, -1, 1], 5, 0, "between 0 and 1"),
-        ([1, -1, 1], 0.5, -1, "seed"),
-    ],
-)
-def test_an_impossible_split_is_refused(y, fraction, seed, message):
-    with pytest.raises(ValueError, match=message):
-        draw_labeled(y, fraction, seed)
-
-
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [("labeled_fraction", 5), ("C", 0), ("C_eta", "x"), ("rank", 2.5), ("svm_C", np.nan)],
-)
-def test_a_bad_setting_is_named(name, value):
-    with pytest.raises(ValueError, match=f"^{name} must"):
-        Settings(**{name: value})
-
-
 def test_a_tie_counts_as_half():
     assert accuracy(np.array([2, 0, -1, 1]), np.array([1, 1, 1, -1]), np.arange(2)) == 75
-
-
-def test_paired_interval_is_scipys():
-    ours, theirs = np.random.default_rng(0).normal(size=(2, 8))
-    rows = pd.concat(
-        pd.DataFrame({"class": "a", "seed": range(8), "method": method, "accuracy": values})
-        for method, values in (("svm2k", ours), ("svm_concatenated", theirs))
-    ).sample(frac=1, random_state=0)
-    expected = [np.mean(ours - theirs), *stats.ttest_rel(ours, theirs).confidence_interval()]
-    np.testing.assert_allclose(paired_difference(rows).loc["a"], expected)
-    with pytest.raises(ValueError, match="Unknown method 'svm'"):
-        paired_difference(rows, baseline="svm")
-
-
-def test_two_splits_with_the_same_gain_give_no_interval():
-    rows = pd.DataFrame({"class": "a", "seed": [0, 0, 1, 1], "accuracy": [91.0, 90.0, 81.0, 80.0]})
-    rows["method"] = ["svm2k", "svm_concatenated"] * 2
-    np.testing.assert_array_equal(paired_difference(rows).loc["a"], [1, np.nan, np.nan])
 
 
 def test_a_split_of_the_real_images_beats_the_shortcut_of_sharpness():

@@ -61,7 +61,7 @@ def run_all(
     """Call `function` on each `(key, arguments)`, yielding outcomes as they arrive.
 
     An exception fails its own call only. A worker that comes free takes the next `batch` calls,
-    or fewer at the end, where joblib divides what is left.
+    or fewer at the end, where joblib divides what is left among the workers.
     """
     parallel = joblib.Parallel(
         return_as="generator_unordered", batch_size=batch, pre_dispatch=f"{2 * batch} * n_jobs"
