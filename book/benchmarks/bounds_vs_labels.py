@@ -19,7 +19,7 @@ from svm2k.experiment._maps import MappedViews
 from svm2k.experiment._protocol import Settings, make_model
 from svm2k.images import extract_table, load_task, make_task
 from svm2k.images._halves import fingerprint
-from svm2k.images._tables import Task
+from svm2k.images._tasks import Task
 from svm2k_book import save_benchmark, sized
 
 SETTINGS = Settings()

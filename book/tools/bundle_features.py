@@ -19,7 +19,7 @@ from svm2k.images import _keypoints as keypoints
 from svm2k.images import image_files, read_grey
 from svm2k.images._codebook import Codebook
 from svm2k.images._extraction import extract_table
-from svm2k.images._tables import BUNDLED
+from svm2k.images._tasks import BUNDLED
 from svm2k_book.photographs import training_pictures
 
 FOLDERS = {

@@ -6,8 +6,8 @@ from sklearn.preprocessing import normalize
 
 from svm2k.experiment._plan import make_plan
 from svm2k.images import image_files, load_bundled
-from svm2k.images._cache import file_checksum
-from svm2k.images._tables import bundled_names
+from svm2k.images._descriptions import file_checksum
+from svm2k.images._tasks import bundled_names
 
 
 def test_the_bundled_tables_list_every_file_of_the_archives(public_data):

@@ -5,7 +5,7 @@ from skimage import data
 
 from svm2k.images import _keypoints as keypoints
 from svm2k.images import load_bundled
-from svm2k.images._tables import bundled_names
+from svm2k.images._tasks import bundled_names
 
 PICTURE = (data.camera()[::3, ::3] / 255).astype(np.float32)
 

@@ -18,7 +18,7 @@ from svm2k.experiment import _collect as splits
 from svm2k.experiment import collect_splits
 from svm2k.experiment._protocol import Settings
 from svm2k.images._extraction import extract_table
-from svm2k.images._tables import make_task
+from svm2k.images._tasks import make_task
 
 distributed = pytest.importorskip("distributed")
 _dask = pytest.importorskip("svm2k._utils.dask")

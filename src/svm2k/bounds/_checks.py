@@ -5,13 +5,11 @@ from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 
 from svm2k._utils.checks import per_view, positive, positive_integer
 
 Array = NDArray[np.float64]
 Seed = int | np.random.Generator | None
-Table = np.ndarray | sparse.csr_array  # one view, in numbers
 Views = ArrayLike | Sequence[ArrayLike]  # `X`, as the estimators take it
 
 

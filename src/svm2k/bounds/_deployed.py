@@ -11,11 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from svm2k._data.labels import read_labels
 from svm2k._data.layout import fit_transformers, split_training_views
+from svm2k._data.tables import Table
 from svm2k._estimators.refit import Refitter
 from svm2k._estimators.svm2k import SVM2K
 from svm2k._estimators.svm2k_cv import SVM2KCV
 from svm2k._utils.advice import silenced
-from svm2k.bounds._checks import Array, Table, Views
+from svm2k.bounds._checks import Array, Views
 from svm2k.bounds._models import labeled_first, training_scores
 
 Model = SVM2K | SVM2KCV

@@ -3,13 +3,13 @@
 import numpy as np
 
 from svm2k._data.labels import Labels
+from svm2k._data.tables import Table
 from svm2k._data.training_set import TrainingSet
 from svm2k._search.scalings import GAMMA, choose_scalings
 from svm2k._views.components import principal_components
 from svm2k._views.kernel_functions import Kernel
 from svm2k._views.learning import learn_views
 from svm2k._views.settings import ViewSettings
-from svm2k.bounds._checks import Table
 
 _RANK_OF_A_KERNEL = 100  # a precomputed kernel enters through its leading components
 

@@ -11,8 +11,8 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
+from svm2k._data.tables import Table
 from svm2k._views.canonical import MOST_COMPONENTS, shared_coordinates
-from svm2k.bounds._checks import Table
 from svm2k.bounds._label_free import label_free_features
 
 _ONE_CLUSTER = 0.02  # the prior weight of the constant proxies

@@ -7,8 +7,9 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 from sklearn.utils.extmath import randomized_svd
 
+from svm2k._data.tables import Table
 from svm2k._views.grams import dense_block, table_product
-from svm2k.bounds._checks import Array, Table
+from svm2k.bounds._checks import Array
 from svm2k.bounds._permutation import Statistic
 
 _MOST_ENTRIES = 1_000_000  # of all the views together; wider tables lose columns

@@ -25,7 +25,7 @@ from svm2k.experiment._results import load_results
 from svm2k.experiment._run import STORE, NotebookRun, features_file
 from svm2k.experiment._split import draw_labeled
 from svm2k.images._collections import folder_contents
-from svm2k.images._tables import Task, make_task
+from svm2k.images._tasks import Task, make_task
 
 _TABLE_FILES = ("table1.csv", "table1.md", "table1.tex")
 _SWEEP_FILES = ("sweep.csv", "sweep.png")

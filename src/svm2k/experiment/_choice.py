@@ -9,14 +9,14 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 from svm2k import CollapseWarning
-from svm2k.experiment._methods import Hyperparameters, Method, MethodFit
+from svm2k.experiment._methods import Method, MethodFit, MethodSettings
 from svm2k.experiment._settings import AUTO
 from svm2k.experiment._split import Split
 
 _FOLDS = 4
 
 
-def choose(split: Split, method: Method, given: Hyperparameters) -> Hyperparameters:
+def choose(split: Split, method: Method, given: MethodSettings) -> MethodSettings:
     """Complete `given` with the candidate that does best in cross-validation."""
     fixed = {name: value for name, value in given.items() if value != AUTO}
     candidates = _candidates(split, method, fixed)
@@ -27,12 +27,12 @@ def choose(split: Split, method: Method, given: Hyperparameters) -> Hyperparamet
         return candidates[0]
     folds = [rows[hidden] for _, hidden in StratifiedKFold(n_folds).split(rows, y)]
 
-    def merit(candidate: Hyperparameters) -> tuple[int, float]:
+    def merit(candidate: MethodSettings) -> tuple[int, float]:
         """The number of labels that it gets right. Ties are common, and the AUC breaks them."""
         scores = _held_out_scores(split, method.learner, candidate, folds)[rows]
         return np.sum(np.sign(scores) == y), roc_auc_score(y, scores)
 
-    def best() -> Hyperparameters:
+    def best() -> MethodSettings:
         # A candidate that collapses loses the comparison, so it needs no warning.
         with warnings.catch_warnings(action="ignore", category=CollapseWarning):
             return max(candidates, key=merit)
@@ -43,7 +43,7 @@ def choose(split: Split, method: Method, given: Hyperparameters) -> Hyperparamet
 def _held_out_scores(
     split: Split,
     learner: Callable[..., MethodFit],
-    hyperparameters: Hyperparameters,
+    hyperparameters: MethodSettings,
     folds: list[NDArray],
 ) -> NDArray:
     """Score the rows of each fold by a fit from which their labels are hidden."""
@@ -53,7 +53,7 @@ def _held_out_scores(
     return scores
 
 
-def _candidates(split: Split, method: Method, fixed: Hyperparameters) -> list[Hyperparameters]:
+def _candidates(split: Split, method: Method, fixed: MethodSettings) -> list[MethodSettings]:
     """The method's distinct candidates, with the `fixed` values, in the units of this split."""
     n_labeled = int(split.labeled.sum())
     distinct = []

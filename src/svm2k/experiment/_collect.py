@@ -14,7 +14,7 @@ from svm2k._utils.provenance import versions
 from svm2k.experiment._protocol import run_split
 from svm2k.experiment._results import parse_results, results_text
 from svm2k.experiment._settings import Settings
-from svm2k.images._tables import Task
+from svm2k.images._tasks import Task
 
 # A cluster's workers serve several classes, and compute the Gram matrices and low-rank maps again
 # whenever they change class. So each is given several splits of one class together.

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from svm2k.images._tables import Task
+from svm2k.images._tasks import Task
 from svm2k.kernels import LowRankMap
 
 # Beyond this many images a Gram matrix is too large to keep.

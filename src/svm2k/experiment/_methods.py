@@ -34,7 +34,7 @@ _SELF_TRAINING_ROUNDS = 3
 _LIBSVM_STEPS_PER_LABEL = 10_000  # An ordinary fit takes a few dozen.
 
 # A learner's keyword arguments.
-Hyperparameters = dict[str, Any]
+MethodSettings = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,13 +79,13 @@ class Method:
 
     title: str
     learner: Callable[..., MethodFit]
-    candidates: Sequence[Hyperparameters] = ({},)
-    tuned: Mapping[str, Hyperparameters] = field(default_factory=dict)
-    from_settings: Callable[[Settings], Hyperparameters] = lambda settings: {}
+    candidates: Sequence[MethodSettings] = ({},)
+    tuned: Mapping[str, MethodSettings] = field(default_factory=dict)
+    from_settings: Callable[[Settings], MethodSettings] = lambda settings: {}
     whitens: bool = False
     needs_files: bool = False
 
-    def given(self, settings: Settings) -> Hyperparameters:
+    def given(self, settings: Settings) -> MethodSettings:
         """What `settings` fixes. Whatever is missing or "auto" is picked from the candidates."""
         return self.from_settings(settings) | self.tuned.get(settings.rivals, {})
 
@@ -238,11 +238,11 @@ def shortcut_scores(columns: NDArray, y: NDArray, labeled: NDArray) -> NDArray:
     return tree.fit(columns[labeled], y[labeled]).predict(columns)
 
 
-def _at_each_rank(*candidates: Hyperparameters) -> list[Hyperparameters]:
+def _at_each_rank(*candidates: MethodSettings) -> list[MethodSettings]:
     return [{"rank": rank, **candidate} for rank in (40, 10, None) for candidate in candidates]
 
 
-def _one_view(settings: Settings) -> Hyperparameters:
+def _one_view(settings: Settings) -> MethodSettings:
     """The concatenated SVM's settings with twice its C, as one view's kernel is half as large."""
     return {"rank": settings.svm_rank, "C": AUTO if settings.svm_C == AUTO else 2 * settings.svm_C}
 

@@ -16,7 +16,7 @@ from svm2k.experiment._settings import Settings
 from svm2k.images._collections import class_folders, match_class, plain_name, usual_name
 from svm2k.images._extraction import extract_tables
 from svm2k.images._recipes import Recipe, find_recipe, recipe_name
-from svm2k.images._tables import FeatureTable, bundled_folder
+from svm2k.images._tasks import FeatureTable, bundled_folder
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from svm2k import bounds
 from svm2k._estimators.svm2k import SVM2K
 from svm2k.experiment._choice import choose
-from svm2k.experiment._methods import METHODS, VOTE, Hyperparameters, MethodFit, svm2k_inputs
+from svm2k.experiment._methods import METHODS, VOTE, MethodFit, MethodSettings, svm2k_inputs
 from svm2k.experiment._settings import Settings
 from svm2k.experiment._split import Split, draw_split
-from svm2k.images._tables import Task
+from svm2k.images._tasks import Task
 
 
 def run_split(task: Task, seed: int, settings: Settings) -> pd.DataFrame:
@@ -78,7 +78,7 @@ def make_model(settings: Settings) -> SVM2K:
     )
 
 
-def _fit_all(split: Split, chosen: Mapping[str, Hyperparameters]) -> dict[str, MethodFit]:
+def _fit_all(split: Split, chosen: Mapping[str, MethodSettings]) -> dict[str, MethodFit]:
     """Fit each method, and repeat its warnings under its title."""
     fits = {name: _fit(split, name, chosen[name]) for name in chosen}
     for name, fit in fits.items():
@@ -88,7 +88,7 @@ def _fit_all(split: Split, chosen: Mapping[str, Hyperparameters]) -> dict[str, M
     return fits
 
 
-def _fit(split: Split, name: str, hyperparameters: Hyperparameters) -> MethodFit:
+def _fit(split: Split, name: str, hyperparameters: MethodSettings) -> MethodFit:
     """Fit a method, unless another method or another setting of a sweep has made the same fit."""
     learner = METHODS[name].learner
 
@@ -114,7 +114,7 @@ def _scores(fits: Mapping[str, MethodFit]) -> dict[str, NDArray]:
 def _complexities(
     split: Split,
     fits: Mapping[str, MethodFit],
-    chosen: Mapping[str, Hyperparameters],
+    chosen: Mapping[str, MethodSettings],
     radius: float | None,
     seed: int,
 ) -> dict[str, float]:
@@ -135,7 +135,7 @@ def _complexities(
     return {"svm_concatenated": of_svm.value, "svm2k": of_svm2k.value}
 
 
-def _as_text(hyperparameters: Hyperparameters) -> str:
+def _as_text(hyperparameters: MethodSettings) -> str:
     def spelled(value: object) -> str:
         if isinstance(value, tuple):
             return f"({', '.join(map(spelled, value))})"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from svm2k.experiment._maps import MappedViews, mapped_views
 from svm2k.experiment._settings import Settings
-from svm2k.images._tables import Task
+from svm2k.images._tasks import Task
 
 _INDUCTIVE_FOLDS = 5
 

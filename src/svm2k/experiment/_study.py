@@ -32,12 +32,12 @@ from svm2k.experiment._protocol import make_model
 from svm2k.experiment._results import load_results, save_results
 from svm2k.experiment._split import draw_split
 from svm2k.experiment._table import escape_markdown, interval_text
-from svm2k.images._cache import file_checksum
 from svm2k.images._collections import class_folders, match_class
+from svm2k.images._descriptions import file_checksum
 from svm2k.images._extraction import unreadable_message
 from svm2k.images._reading import read_color
 from svm2k.images._recipes import recipe_name
-from svm2k.images._tables import FeatureTable, Task, load_task, make_task
+from svm2k.images._tasks import FeatureTable, Task, load_task, make_task
 
 # `svm2k reproduce` passes some parameters in this variable, as JSON, so that the executed notebook
 # does not record them: the number of jobs, a scheduler, scratch files and private folders.

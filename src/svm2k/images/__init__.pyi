@@ -3,9 +3,9 @@ from ._extraction import extract_table as extract_table
 from ._feature_table import FeatureTable as FeatureTable
 from ._halves import describe as describe
 from ._reading import read_grey as read_grey
-from ._tables import Task as Task
-from ._tables import load_bundled as load_bundled
-from ._tables import load_task as load_task
-from ._tables import make_task as make_task
+from ._tasks import Task as Task
+from ._tasks import load_bundled as load_bundled
+from ._tasks import load_task as load_task
+from ._tasks import make_task as make_task
 from ._transformer import PictureViews as PictureViews
 from ._transformer import labeled_files as labeled_files

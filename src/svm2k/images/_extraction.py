@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from svm2k._utils.parallel import workers
-from svm2k.images._cache import Description, describe_files
 from svm2k.images._collections import image_files
+from svm2k.images._descriptions import Description, describe_files
 from svm2k.images._feature_table import FeatureTable
-from svm2k.images._recipes import Features, Recipe, find_recipe
+from svm2k.images._recipes import Recipe, RecipeOrFunction, find_recipe
 
 SMALLEST_USEFUL_SIDE = 16
 # A range of less than half of one of 255 grey levels can only be rounding.
@@ -22,7 +22,7 @@ FLAT_CONTRAST = 0.002
 def extract_table(
     folder: str | os.PathLike[str],
     *,
-    features: Features = "halves",
+    features: RecipeOrFunction = "halves",
     jobs: int = 1,
     cache: str | os.PathLike[str] | None = None,
     progress: bool = False,

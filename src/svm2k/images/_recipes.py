@@ -15,7 +15,7 @@ from svm2k.images import _reading as reading
 from svm2k.images._user_code import FeatureFunction, load_function
 
 _BUILT_IN = {"halves": halves, "keypoints": keypoints}
-Features = str | FeatureFunction
+RecipeOrFunction = str | FeatureFunction
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Recipe:
     joined only if they have the same `fingerprint`.
     """
 
-    features: Features
+    features: RecipeOrFunction
     fingerprint: str
     folder: str = ""
     run: str = field(default="", compare=False)
@@ -55,7 +55,7 @@ class Recipe:
         return _checked_views(views, _name(function))
 
 
-def find_recipe(features: Features) -> Recipe:
+def find_recipe(features: RecipeOrFunction) -> Recipe:
     """Look a recipe up, and import a user's function now, so that a mistake shows at once."""
     if callable(features):
         return Recipe(features, _name(features))
@@ -76,7 +76,7 @@ def find_recipe(features: Features) -> Recipe:
     return Recipe(reference, f"{reference} {source_hash}", str(folder), run)
 
 
-def recipe_as_fitted(features: Features, fingerprint: str | None) -> Recipe:
+def recipe_as_fitted(features: RecipeOrFunction, fingerprint: str | None) -> Recipe:
     """Find the recipe that a model was fitted with, or refuse if the recipe has since changed."""
     recipe = find_recipe(features)
     if fingerprint in (None, recipe.fingerprint):

@@ -11,10 +11,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from svm2k._utils.parallel import workers
-from svm2k.images._cache import describe_files
 from svm2k.images._collections import class_folders, image_files
+from svm2k.images._descriptions import describe_files
 from svm2k.images._extraction import stack_views, unreadable_message
-from svm2k.images._recipes import Features, find_recipe, recipe_as_fitted
+from svm2k.images._recipes import RecipeOrFunction, find_recipe, recipe_as_fitted
 
 
 class PictureViews(TransformerMixin, BaseEstimator):
@@ -30,7 +30,7 @@ class PictureViews(TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        features: Features = "halves",
+        features: RecipeOrFunction = "halves",
         *,
         jobs: int = 1,
         cache: str | os.PathLike[str] | None = None,

@@ -45,7 +45,7 @@ class _Piece(NamedTuple):
     columns: slice  # the columns of M, which are places in z
 
 
-class _Batch(NamedTuple):
+class _RowBatch(NamedTuple):
     """Blocks of labeled rows and of agreement rows, each with a piece for every view."""
 
     margins: list[list[_Piece]]
@@ -78,7 +78,7 @@ class FeatureSystem:
         self.has_consensus = problem.n_views > 2
         self.batches = self._batches()
 
-    def _batches(self) -> list[_Batch]:
+    def _batches(self) -> list[_RowBatch]:
         problem = self.problem
         views, n_alphas = np.arange(problem.n_views), problem.C.size
         all_positive = [1.0] * problem.n_views
@@ -95,7 +95,9 @@ class FeatureSystem:
         n_batches = min(len(margins + agreements) // _BLOCKS_PER_BATCH, _MOST_BATCHES)
         if n_batches == 0 or len(self.z) > _WIDEST_BATCHED:
             n_batches = 1
-        return [_Batch(margins[i::n_batches], agreements[i::n_batches]) for i in range(n_batches)]
+        return [
+            _RowBatch(margins[i::n_batches], agreements[i::n_batches]) for i in range(n_batches)
+        ]
 
     def _blocks(
         self, rows: np.ndarray, starts: np.ndarray, signs: list[float]
@@ -148,7 +150,7 @@ class FeatureSystem:
         """The change in the gradient for which dx = shift - weight * change is Newton's step."""
         target, imbalance = self._balanced(x + shift)
 
-        def sum_of_rows(batch: _Batch) -> np.ndarray:
+        def sum_of_rows(batch: _RowBatch) -> np.ndarray:
             total = np.zeros(len(self.z))
             for features, sign, places, columns in batch.pieces:
                 features.add_rows(target[places], sign, total[columns])
@@ -178,7 +180,7 @@ class FeatureSystem:
         self.dz = cholesky_solve(self.factor, right_side)
         change = np.zeros(len(self.weight))
 
-        def add_scores(batch: _Batch) -> None:
+        def add_scores(batch: _RowBatch) -> None:
             for features, sign, places, columns in batch.pieces:
                 features.add_scores(self.dz[columns], sign, change[places])
 
@@ -208,7 +210,7 @@ class FeatureSystem:
         return matrix, sum(right_sides) - self.R * self.z
 
     def _share_of_equations(
-        self, target: np.ndarray, roots: np.ndarray, shared: np.ndarray | None, batch: _Batch
+        self, target: np.ndarray, roots: np.ndarray, shared: np.ndarray | None, batch: _RowBatch
     ) -> tuple[np.ndarray, np.ndarray]:
         """One batch's terms of M'WM and of M'target.
 
