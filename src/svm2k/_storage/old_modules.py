@@ -16,6 +16,7 @@ _OLD_MODULES = {
     "selection": [],
     "selection.search": [],
     "selection.splitter": [],
+    "images.features": [],
     "images.transformer": [],
     "_calibration": ["Calibration"],
     # Format 1 only.
@@ -42,12 +43,13 @@ _OLD_MODULES = {
     "selection.ensemble": ["Average", "Ensemble", "Evidence", "Member"],
     "selection.stacking": ["HeldOut"],
 }
-# The public classes that those modules held, and where they are now.
+# The public names that those modules held, and where they are now.
 _PUBLIC_HOMES = {
     "SVM2K": "svm2k",
     "SVM2KCV": "svm2k",
     "LabeledKFold": "svm2k",
     "PictureViews": "svm2k.images",
+    "describe": "svm2k.images",
 }
 
 

@@ -35,8 +35,9 @@ class Fingerprint:
 
 
 def _sums(scores: np.ndarray) -> np.ndarray:
-    """Two sums with fixed random weights, which change if any row changes or moves."""
-    return np.random.RandomState(0).standard_normal((2, scores.shape[1])) @ scores
+    """Two sums with irregular weights, which change if any row changes or moves."""
+    angles = np.arange(1.0, scores.shape[1] + 1) ** 2
+    return np.array([np.cos(angles), np.sin(angles)]) @ scores
 
 
 def _checksum(codes: np.ndarray) -> int:

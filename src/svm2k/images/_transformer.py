@@ -28,6 +28,8 @@ class PictureViews(TransformerMixin, BaseEstimator):
         As in :func:`extract_table`. Here a function of your own may give more than two views.
     """
 
+    __module__ = "svm2k.images"  # Pickles name the class by its public path.
+
     def __init__(
         self,
         features: RecipeOrFunction = "halves",
