@@ -90,7 +90,9 @@ def score_candidates(
             rows = with_unlabeled if agrees else labeled
             sample = _PathOnSample(features[views].take(rows), rows, list(path))
             methods.append(partial(sample.scores, data.labels_per_paired_row, standardize))
-        scores = np.concatenate(cross_validate(methods, folds, n_jobs), axis=1)
+        scores = np.concatenate(
+            cross_validate(methods, folds, parallel=True, n_jobs=n_jobs), axis=1
+        )
 
     tested = tested_rows(folds)
     return HeldOut(

@@ -15,14 +15,21 @@ from svm2k._utils.jobs import run_with_progress
 def cross_validate(
     methods: Sequence[Callable[[Fold], np.ndarray]],
     folds: Sequence[Fold],
-    n_jobs: int | None = 1,
+    *,
+    parallel: bool = False,
+    n_jobs: int | None = None,
 ) -> list[np.ndarray]:
     """Each method's predictions for all the test rows, in the order of `tested_rows`.
 
     A method fits to a fold's training rows, and returns an array with a row for each test row.
+    With `parallel` the fits go through joblib, under its settings and `n_jobs`, and a long run
+    shows a progress bar.
     """
     calls = [(method, fold) for method in methods for fold in folds]
-    results = iter(run_with_progress("cross-validation", _call, calls, n_jobs))
+    if not parallel:
+        results = iter([method(fold) for method, fold in calls])
+    else:
+        results = iter(run_with_progress("cross-validation", _call, calls, n_jobs))
     return [np.concatenate([next(results) for _ in folds]) for _ in methods]
 
 

@@ -73,9 +73,8 @@ def diagnose(
     if isinstance(model.class_weight, dict):  # The refits get the classes' numbers for labels.
         refitter.estimator.set_params(class_weight=dict(enumerate(data.class_weights)))
     codes = np.where(data.labels.is_labeled, data.labels.code_of_row, np.nan)
-    [predicted] = cross_validate(
-        [partial(_predict_by_each_version, refitter, codes)], folds, n_jobs
-    )
+    every_version = partial(_predict_by_each_version, refitter, codes)
+    [predicted] = cross_validate([every_version], folds, parallel=True, n_jobs=n_jobs)
 
     tested = tested_rows(folds)
     alone = [f"{view_name(k)} alone" for k in range(data.n_views)]

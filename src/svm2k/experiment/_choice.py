@@ -1,7 +1,7 @@
 """Picking a method's hyperparameters from the labeled rows of one split."""
 
 import warnings
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 from svm2k import CollapseWarning
-from svm2k.experiment._methods import Method, MethodFit, MethodSettings
+from svm2k._training.cross_validation import cross_validate, tested_rows
+from svm2k._training.folds import Fold
+from svm2k.experiment._methods import Method, MethodSettings
 from svm2k.experiment._settings import AUTO
 from svm2k.experiment._split import Split
 
@@ -25,32 +27,28 @@ def choose(split: Split, method: Method, given: MethodSettings) -> MethodSetting
     n_folds = min(_FOLDS, int(np.sum(y > 0)), int(np.sum(y < 0)))
     if len(candidates) == 1 or n_folds < 2:
         return candidates[0]
-    folds = [rows[hidden] for _, hidden in StratifiedKFold(n_folds).split(rows, y)]
+    # The book's stored results were picked on these folds, which are scikit-learn's.
+    splits = StratifiedKFold(n_folds).split(rows, y)
+    folds = [Fold(rows[train], rows[test]) for train, test in splits]
+    truth = split.labels[tested_rows(folds)]
 
-    def merit(candidate: MethodSettings) -> tuple[int, float]:
+    def merit(scores: NDArray) -> tuple[int, float]:
         """The number of labels that it gets right. Ties are common, and the AUC breaks them."""
-        scores = _held_out_scores(split, method.learner, candidate, folds)[rows]
-        return np.sum(np.sign(scores) == y), roc_auc_score(y, scores)
+        return np.sum(np.sign(scores) == truth), roc_auc_score(truth, scores)
 
     def best() -> MethodSettings:
+        methods = [partial(_test_scores, split, method, candidate) for candidate in candidates]
         # A candidate that collapses loses the comparison, so it needs no warning.
         with warnings.catch_warnings(action="ignore", category=CollapseWarning):
-            return max(candidates, key=merit)
+            merits = list(map(merit, cross_validate(methods, folds)))
+        return candidates[merits.index(max(merits))]
 
     return split.maps.once(("choice", split.key, method.learner, repr(candidates)), best)
 
 
-def _held_out_scores(
-    split: Split,
-    learner: Callable[..., MethodFit],
-    hyperparameters: MethodSettings,
-    folds: list[NDArray],
-) -> NDArray:
-    """Score the rows of each fold by a fit from which their labels are hidden."""
-    scores = np.zeros(len(split.labels))
-    for hidden in folds:
-        scores[hidden] = learner(split.hiding(hidden), **hyperparameters).scores[hidden]
-    return scores
+def _test_scores(split: Split, method: Method, settings: MethodSettings, fold: Fold) -> NDArray:
+    """The test rows stay in the fit as unlabeled rows, as the experiment's own test rows do."""
+    return method.learner(split.hiding(fold.test), **settings).scores[fold.test]
 
 
 def _candidates(split: Split, method: Method, fixed: MethodSettings) -> list[MethodSettings]:
