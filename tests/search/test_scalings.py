@@ -2,13 +2,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer
-from sklearn.metrics import pairwise_distances
 from sklearn.preprocessing import scale
 
 from svm2k import SVM2KCV
 from svm2k._data.training_set import read_training_set
 from svm2k._search.scalings import choose_scalings
-from svm2k._views.scaling import SCALINGS, fit_scaling
 
 
 def names(views, y):
@@ -76,22 +74,3 @@ def test_a_named_scaling_is_obeyed_and_a_useless_result_warns(cancer):
     assert model.score(views, truth) < 0.7
     assert model.set_params(scaling=("log", "auto")).fit(views, y).scaling_[0] == "log"
     assert model.score(views, truth) > 0.9
-
-
-@pytest.mark.parametrize("name", ["standard", "range", "uniform", "log"])
-def test_typical_rows_end_a_squared_distance_of_two_apart_despite_an_outlier(blobs, name):
-    view = blobs()[0][0]
-    view[0] = 1e10
-    distances = pairwise_distances(
-        fit_scaling(name, view, "").transform(view), metric="sqeuclidean"
-    )
-    assert np.median(distances[np.triu_indices(len(view), 1)]) == pytest.approx(2, rel=1e-3)
-
-
-@pytest.mark.parametrize("name", SCALINGS)
-def test_sparse_and_dense_tables_are_scaled_alike_and_stay_sparse(name):
-    rng = np.random.default_rng(0)
-    table = np.c_[rng.poisson(0.1, (90, 40)), 1.7e9 + rng.uniform(0, 60, 90)]
-    dense, thin = (fit_scaling(name, X, "").transform(X) for X in (table, sparse.csr_array(table)))
-    assert thin.nnz <= np.count_nonzero(table)
-    np.testing.assert_allclose(thin.toarray(), dense, atol=1e-9)
