@@ -92,3 +92,10 @@ def test_a_rare_class_that_only_a_huge_value_marks_is_still_learned(task):
     predicted = SVM2KCV().fit(views, np.where(np.isnan(y), np.nan, truth)).predict(views)
     assert np.mean(predicted[truth == 2] == 2) == 1
     assert np.mean(predicted == truth) > 0.92
+
+
+@pytest.mark.parametrize("period", [5, 10, 20])
+def test_outliers_that_come_at_regular_intervals_are_found(period):
+    table = np.random.default_rng(0).normal(size=(101 * period, 3))
+    table[::period] = -9999
+    assert np.array_equal(outlying_rows(table), table[:, 0] == -9999)

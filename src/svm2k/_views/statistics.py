@@ -1,7 +1,8 @@
-"""Centers and spreads of a table, dense or sparse, computed without copying it."""
+"""Centers and spreads of a table, dense or sparse."""
 
 import numpy as np
 from scipy import sparse
+from scipy.constants import golden
 from sklearn.utils.extmath import row_norms
 
 from svm2k._data.tables import Table
@@ -13,8 +14,8 @@ _DISTANT = 100.0  # times the typical distance between a row and the center
 
 
 def median_row(table: Table) -> np.ndarray:
-    """A center that no outlier can move. It is 0 in mostly zero columns, so they stay sparse."""
-    sample = table[:: max(1, table.shape[0] // _ROWS_FOR_A_MEDIAN)]
+    """The median of a sample of rows. It is 0 in mostly zero columns, so they stay sparse."""
+    sample = _some_rows(table)
     if not sparse.issparse(sample):
         return np.median(as_float(sample), axis=0)
     counts = np.bincount(sample.indices, minlength=sample.shape[1])
@@ -23,12 +24,21 @@ def median_row(table: Table) -> np.ndarray:
     return center
 
 
+def _some_rows(table: Table) -> Table:
+    """Steps of the golden ratio spread evenly, and unlike a stride never lock onto a period."""
+    n_rows = table.shape[0]
+    if n_rows <= 2 * _ROWS_FOR_A_MEDIAN:
+        return table
+    places = np.arange(_ROWS_FOR_A_MEDIAN) * golden % 1
+    return table[(places * n_rows).astype(int)]
+
+
 def distant_center(table: Table) -> np.ndarray:
     """The median row if the rows lie far from the origin, and zeros otherwise.
 
     Inner products of such rows are all nearly equal, and their differences drown in rounding.
     """
-    sample = as_float(table[:: max(1, table.shape[0] // _ROWS_FOR_A_MEDIAN)])
+    sample = as_float(_some_rows(table))
     center = median_row(sample)
     with np.errstate(over="ignore"):
         typical = np.median(squared_lengths(shifted(sample, center)))
