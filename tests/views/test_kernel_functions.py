@@ -77,6 +77,7 @@ LOCAL_FAULT[3:6, 3:6] = [[1, 0.9, -0.9], [0.9, 1, 0.9], [-0.9, 0.9, 1]]
         (spoilt(5, 5, -1), "indefinite"),
         (K - 0.001 * np.outer(SIGNS, SIGNS), "indefinite"),
         (LOCAL_FAULT, "indefinite"),
+        (np.roll(LOCAL_FAULT, 43, axis=(0, 1)), "indefinite"),
         (pairwise.euclidean_distances(X), "indefinite"),
         (pairwise.sigmoid_kernel(X, gamma=1, coef0=-2), "indefinite"),
         (K[:, :9], r"square; got shape \(400, 9\)"),

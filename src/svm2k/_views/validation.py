@@ -73,13 +73,13 @@ def _symmetrized(matrix: np.ndarray, scale: float, view: str) -> np.ndarray:
 
 
 def _has_indefinite_part(matrix: np.ndarray, slack: float, whole: bool) -> bool:
-    """Try Cholesky on an even sample of the rows, and on every short run of consecutive rows.
+    """Try Cholesky on an even sample of the rows, and on short, overlapping runs of rows.
 
     The sample shows a fault that is spread over the whole matrix, and the runs a local one.
     """
     n = len(matrix)
     stride = 1 if whole else -(-n // min(max(_FEWEST_SAMPLED, n // 8), _MOST_SAMPLED))
-    runs = [slice(start, start + _RUN) for start in range(0, n, _RUN)] if stride > 1 else []
+    runs = [slice(start, start + _RUN) for start in range(0, n, _RUN // 2)] if stride > 1 else []
     for rows in (slice(None, None, stride), *runs):
         part = matrix[rows, rows].copy()
         part.flat[:: len(part) + 1] += slack
