@@ -84,3 +84,9 @@ def test_balanced_counts_a_row_of_weight_five_as_five_rows(two_views):
     weighted = model.fit(views, y, times).decision_function(views)
     model.fit([view.repeat(times, axis=0) for view in views], y.repeat(times))
     assert_allclose(model.decision_function(views), weighted, atol=1e-4)
+
+
+def test_scoring_needs_a_labeled_row_of_positive_weight(two_views):
+    views, y, _ = two_views()
+    with pytest.raises(ValueError, match="nothing to score"):
+        SVM2K().fit(views, y).score(views, y, np.isnan(y))

@@ -218,3 +218,10 @@ def test_the_bounds_refuse_rows_that_lack_a_view(two_views):
     views = with_holes(views, 0.2)
     with pytest.raises(ValueError, match="that every row has"):
         bounds.svm2k_complexity(SVM2K().fit(views, y), views)
+
+
+def test_a_row_that_lacks_a_view_gets_the_same_vote_in_any_company(four_views):
+    views, y, _ = four_views
+    model = SVM2K().fit(views, y)
+    for i, together in enumerate(model.vote(views)[:12]):
+        assert_allclose(model.vote([view[[i]] for view in views])[0], together)

@@ -167,6 +167,10 @@ def labeled_accuracy(
     if unlabeled is None and not np.isin(truth, classes).all():
         refuse_unnamed_marker(np.union1d(classes, truth).tolist())
     weights = read_weights(sample_weight, len(predicted))[is_labeled]
+    if not weights.any():
+        raise ValueError(
+            "sample_weight is zero on every labeled row, so there is nothing to score."
+        )
     is_right = _stripped(predicted[is_labeled]) == _stripped(truth)
     return float(np.average(is_right, weights=weights))
 

@@ -25,7 +25,7 @@ from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._training.model import TrainingResult, train
 from svm2k._training.probabilities import Calibrations, fit_calibrations
 from svm2k._training.scores import mean_over_views, view_sets
-from svm2k._utils.checks import one_of, per_view, positive, positive_integer, view_name
+from svm2k._utils.checks import is_sequence, one_of, per_view, positive, positive_integer, view_name
 from svm2k._utils.memory import require_memory
 from svm2k._views.grams import whole
 from svm2k._views.settings import read_view_settings
@@ -200,7 +200,7 @@ class SVM2K(MultiviewClassifier):
 
         Parameters
         ----------
-        X : list of two tables or more, or one table if ``views`` is set
+        X : list of tables, one for each view, or one table if ``views`` is set
             Arrays, data frames or sparse matrices, with one row for each example. A row that is
             NaN in all of a view's columns lacks that view, here and in every other method.
         y : array-like
@@ -258,12 +258,14 @@ class SVM2K(MultiviewClassifier):
         return [None if weights is None else weights.T.copy() for weights in found]
 
     def vote(self, X: Any) -> np.ndarray:
-        """The paper's rule, the mean of the views' signs: +1, -1, or 0 where two disagree."""
+        """The paper's rule, the mean of the signs of the views that each row has.
+
+        With two views it is +1, -1, or 0 where they disagree.
+        """
         scores, present = self._scores(X)
-        if not (is_given := present.any(axis=1)).all():
-            raise ValueError(
-                f"The vote needs every view, but {view_name(is_given.argmin())} is None."
-            )
+        for k, part in enumerate(self._split_views(X)[0]):
+            if part is None:
+                raise ValueError(f"The vote needs every view, but {view_name(k)} is None.")
         votes = mean_over_views(np.where(scores > 0, 1.0, -1.0), present)
         return votes[:, 0] if len(self.classes_) == 2 else votes
 
@@ -334,7 +336,8 @@ class SVM2K(MultiviewClassifier):
 
     @property
     def _may_raise_C(self) -> bool:
-        is_auto = isinstance(self.C, str) and self.C1 is None and self.C2 is None
+        values = self.C if is_sequence(self.C) else [self.C]
+        is_auto = all(value == "auto" for value in values) and self.C1 is None and self.C2 is None
         return is_auto and self.C_eta == "scale"
 
     def _C_of_each_view(self, n_views: int) -> tuple[float, ...]:

@@ -47,7 +47,7 @@ class SVM2KCV(MultiviewClassifier):
     kernel : "auto", or as in :class:`SVM2K`
         ``"auto"`` tries kernel principal components (``"rbf"``) and ``"diffusion"`` features.
     gamma, degree, coef0
-        The settings of a kernel other than ``"auto"``, as in :class:`SVM2K`.
+        The settings of a kernel other than ``"auto"`` and ``"diffusion"``, as in :class:`SVM2K`.
     cv : int
         The number of folds, as in :class:`LabeledKFold`; fewer if there are fewer labels. Each
         fold uses a sample of 500 unlabeled rows, or as many as there are labeled ones.
@@ -188,9 +188,8 @@ class SVM2KCV(MultiviewClassifier):
             raise ValueError(
                 "kernel='auto' applies to all views at once; name every view's kernel."
             )
-        if "auto" in self._kernels() and not (
-            isinstance(self.gamma, str) and self.gamma == "scale"
-        ):
+        is_default_gamma = isinstance(self.gamma, str) and self.gamma == "scale"
+        if "auto" in self._kernels() and not is_default_gamma:
             raise ValueError("kernel='auto' sets its own widths. To set gamma, name the kernel.")
 
     def _kernels(self) -> list[Any]:

@@ -1,5 +1,6 @@
 """The settings that the search tries."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -58,7 +59,7 @@ def list_candidates(
             return agreeing
         # All views' diffusion features estimate the same coordinates, so they agree already.
         # Agreement shrinks the scores as a lower C does, so "rbf" tries it at the highest C only.
-        is_promising = kernel == "rbf" and max(Cs) == C
+        is_promising = kernel == "rbf" and max(Cs, key=math.prod) == C
         return [0.0, *agreeing] if is_promising or not are_own_features else [0.0]
 
     candidates = []
