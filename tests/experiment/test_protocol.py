@@ -108,8 +108,9 @@ def test_scored_labels_reach_no_choice_of_settings():
     assert other["picked"].tolist() == rows["picked"].tolist()
     np.testing.assert_allclose(other["accuracy"], 100 - rows["accuracy"])
     assert rows.picked["svm2k"].startswith("rank=3, C=")
-    on_views = [name for name, method in METHODS.items() if not method.needs_files]
-    assert rows.picked[on_views].str.contains("rank=").all()
+    with_ranks = [name for name, method in METHODS.items() if "rank" in method.candidates[0]]
+    assert len(with_ranks) >= 10
+    assert rows.picked[with_ranks].str.contains("rank=").all()
 
 
 def test_a_reused_fit_warns_again_and_names_its_method(task):

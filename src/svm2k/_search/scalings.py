@@ -64,8 +64,9 @@ def _one_of_each_group(data: TrainingSet) -> np.ndarray:
 
 def _plausible(table: Table) -> list[str]:
     """The scalings that compete for a view. Those for counts come first, if it holds counts."""
-    general = [name for name, kind in SCALINGS.items() if not kind.for_counts]
-    for_counts = [name for name, kind in SCALINGS.items() if kind.for_counts]
+    competing = {name: kind for name, kind in SCALINGS.items() if kind.handicap is not None}
+    general = [name for name, kind in competing.items() if not kind.for_counts]
+    for_counts = [name for name, kind in competing.items() if kind.for_counts]
     return for_counts + general if _looks_like_counts(table) else general
 
 
@@ -111,7 +112,7 @@ class _Distances:
     def mismatch(self, other: "_Distances") -> float:
         """How far, in the other view, this view's neighbors are."""
         ranks = other.ranks[self.neighbors]
-        return (ranks.mean() if ranks.size else 0.5) + SCALINGS[self.name].handicap
+        return (ranks.mean() if ranks.size else 0.5) + (SCALINGS[self.name].handicap or 0.0)
 
     def held_out_errors(self, labeled: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Each labeled row's squared error under kernel ridge regression on all the others."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from scipy import sparse
@@ -44,7 +45,7 @@ class Kernel:
 
     @property
     def may_be_indefinite(self) -> bool:
-        return callable(self.kind) or (self.kind == "poly" and self.coef0 < 0)
+        return kernel_type(self.kind).may_be_indefinite(self)
 
     def gram(self, table: Table) -> DenseGram:
         if self.may_be_indefinite:
@@ -58,13 +59,15 @@ class KernelType:
 
     `matrix` computes the kernel between the rows of two tables. A kernel that has a `gamma` also
     has `spread`, which takes a table and its view's name: gamma="scale" is the reciprocal of that.
-    `is_bounded` says that k(x, x) <= 1 for every x.
+    `is_bounded` says that k(x, x) <= 1 for every x. A kernel that `may_be_indefinite` under
+    some parameters has its Gram matrices checked.
     """
 
     matrix: Callable[[Kernel, Table, Table], np.ndarray]
     spread: Callable[[Table, str], float] | None = None
     is_bounded: bool = False
     takes_scaling: bool = True
+    may_be_indefinite: Callable[[Kernel], bool] = lambda kernel: False
 
 
 def _linear(kernel: Kernel, first: Table, second: Table) -> np.ndarray:
@@ -124,14 +127,17 @@ def _mean_chi2_distance(table: Table, view: str) -> float:
 KERNELS = {
     "linear": KernelType(_linear),
     "rbf": KernelType(_rbf, _total_variance, is_bounded=True),
-    "poly": KernelType(_polynomial, _pooled_variance),
+    "poly": KernelType(
+        _polynomial, _pooled_variance, may_be_indefinite=lambda kernel: kernel.coef0 < 0
+    ),
     "chi2": KernelType(_chi2, _mean_chi2_distance, is_bounded=True, takes_scaling=False),
     "precomputed": KernelType(_precomputed, takes_scaling=False),
 }
+_USERS_KERNEL = KernelType(_users_function, may_be_indefinite=lambda kernel: True)
 
 
 def kernel_type(kind: str | KernelFunction) -> KernelType:
-    return KernelType(_users_function) if callable(kind) else KERNELS[kind]
+    return _USERS_KERNEL if callable(kind) else KERNELS[kind]
 
 
 def fit_kernel(
@@ -145,7 +151,8 @@ def fit_kernel(
     """Fix the parameters, and learn ``gamma="scale"`` from the rows of `table`."""
     measure_spread = kernel_type(kind).spread
     if measure_spread is None:
-        return Kernel(kind, view, degree=int(degree), coef0=float(coef0))
+        fixed = float(gamma) if isinstance(gamma, Real) else 1.0
+        return Kernel(kind, view, fixed, int(degree), float(coef0))
     center = median_row(table)
     if gamma == "scale":
         spread = measure_spread(with_outlying_rows_pulled_in(table, view), view)

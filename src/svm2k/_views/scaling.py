@@ -50,13 +50,13 @@ class Scaling:
 class ScalingType:
     """`fit` learns a scaling from a table of floats, dense or sparse.
 
-    Under scaling="auto" it must beat the others by its `handicap` in the test of
-    `_search.scalings`, which scores from 0 to 1. One that is `for_counts` competes only on tables
-    that look like counts of words.
+    Under scaling="auto" it competes only if it has a `handicap`: the margin by which it must win
+    the test of `_search.scalings`, which scores from 0 to 1. One that is `for_counts` competes only
+    on tables that look like counts of words.
     """
 
     fit: Callable[[Table], Scaling]
-    handicap: float = 0.0
+    handicap: float | None = None
     for_counts: bool = False
 
 
@@ -69,7 +69,7 @@ def _range(X: Table) -> Scaling:
 
 
 def _uniform(X: Table) -> Scaling:
-    """One factor for all columns, which leaves the view as it was given."""
+    """One factor for all columns, which keeps their proportions."""
     return _centered(X, lambda centered: np.full(X.shape[1], _ranges(centered).max()))
 
 
@@ -88,11 +88,11 @@ def _tf_idf(X: Table) -> Scaling:
 
 # Where the test cannot tell them apart, standardizing is the safest, so it has no handicap.
 SCALINGS = {
-    "standard": ScalingType(_standard),
+    "standard": ScalingType(_standard, handicap=0.0),
     "range": ScalingType(_range, handicap=0.002),
     "uniform": ScalingType(_uniform, handicap=0.006),
     "log": ScalingType(_log, handicap=0.01),
-    "tf-idf": ScalingType(_tf_idf, for_counts=True),
+    "tf-idf": ScalingType(_tf_idf, handicap=0.0, for_counts=True),
 }
 # Each keeps zero at zero, so that a sparse table stays sparse.
 _CURVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -125,9 +125,9 @@ def _centered(X: Table, measure_units: Callable[[Table], np.ndarray]) -> Scaling
     """Subtract the median, and divide each column by its unit. A constant column becomes 0."""
     shift = median_row(X)
     centered = shifted(X, shift)
-    units = measure_units(centered)
-    varies = (_ranges(centered) > 0) & (units > 0)
-    return Scaling(np.divide(1, units, out=np.zeros(X.shape[1]), where=varies), shift)
+    units, ranges = measure_units(centered), _ranges(centered)
+    units = np.where(units > 0, units, ranges)  # A measure may be zero on a column that varies.
+    return Scaling(np.divide(1, units, out=np.zeros(X.shape[1]), where=ranges > 0), shift)
 
 
 def _standard_deviations(X: Table) -> np.ndarray:
