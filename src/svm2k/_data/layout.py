@@ -24,9 +24,9 @@ _ONE_COLUMN = (
 class Layout:
     """The form of the training data, to which later data must conform.
 
-    Lists have an entry for each view. `kernel_columns` is None but for a precomputed kernel, where
-    it tells which training rows had the view. `counted_rows` lists the training rows of positive
-    weight, if some had none.
+    `columns` is the parameter `views`, and lists have an entry for each view. For a precomputed
+    kernel, `kernel_columns` marks the training rows that had the view; otherwise it is None.
+    `counted_rows` lists the training rows of positive weight, if some had none.
     """
 
     columns: Any
@@ -38,11 +38,15 @@ class Layout:
     table_names: list[Any] | None
     counted_rows: np.ndarray | None = None
 
+    @property
+    def is_precomputed(self) -> list[bool]:
+        return [columns is not None for columns in self.kernel_columns]
+
     def split(self, X: Any, model: str) -> tuple[list[Any], np.ndarray]:
         """Each view's part of new rows, before `preprocess`, and which rows have each view."""
         cut.check_same_index(X)
         if cut.is_list_of_views(X, self.columns):
-            all_precomputed = all(rows is not None for rows in self.kernel_columns)
+            all_precomputed = all(self.is_precomputed)
             parts = cut.listed_views(X, all_precomputed, len(self.widths))
             if len(parts) != len(self.widths):
                 raise ValueError(
@@ -117,7 +121,8 @@ class Layout:
             )
         if seen is None or given is None or seen == given:
             return
-        # Numbers may be mere positions, so they count only when they have plainly been moved.
+        # Integer names may be mere positions. They are refused only if they are reordered, or are
+        # another view's names and do not start at 0.
         have_moved = set(seen) == set(given) or (given in self.names and given[0] != 0)
         if have_moved or (cut.are_strings(seen) and cut.are_strings(given)):
             old, new = next(pair for pair in zip(seen, given, strict=True) if pair[0] != pair[1])

@@ -91,7 +91,7 @@ def rows_present(part: Any) -> np.ndarray:
 
 
 def stand_ins(is_present: np.ndarray) -> np.ndarray:
-    """Each row's own number, or where it lacks the view, that of the first row that has it.
+    """Each row's own index, or where it lacks the view, that of the first row that has it.
 
     A copy of a real row is valid input to any kernel, as zeros may not be. It never counts.
     """

@@ -98,7 +98,7 @@ class TrainingSet:
         return float(self.label_weights.sum() / m_U) if m_U else 0.0
 
     def training_on(self, rows: np.ndarray) -> "TrainingSet":
-        """The other rows stay in the tables, but lose their labels and their say in agreement."""
+        """The other rows stay in the tables, but lose their labels and are not asked to agree."""
         is_kept = np.zeros(self.n_rows, dtype=bool)
         is_kept[rows] = True
         return replace(self, labels=self.labels.only(is_kept), agreeing=self.agreeing & is_kept)
@@ -148,7 +148,11 @@ def read_training_set(
     labels = read_labels(y, unlabeled, n_rows, layout.widths)
     refuse_misreading_wrappers(labels.is_labeled, unlabeled)
     weights = read_weights(sample_weight, n_rows)
-    agreeing = np.where(labels.is_labeled, agreement != "unlabeled", agreement != "labeled")
+    agreeing = {
+        "unlabeled": ~labels.is_labeled,
+        "labeled": labels.is_labeled,
+        "all": np.ones(n_rows, dtype=bool),
+    }[agreement]
     given = GivenRows(labels.is_labeled, agreeing, is_counted=weights > 0)
 
     kept: np.ndarray | slice = slice(None)
@@ -162,13 +166,12 @@ def read_training_set(
     layout = fit_transformers(layout, parts, feature_rows)
     tables = [layout.table(k, part, present[k]) for k, part in enumerate(parts)]
     for k, table in enumerate(tables):
-        if layout.kernel_columns[k] is None:  # A kernel matrix has a check of its own.
+        if not layout.is_precomputed[k]:  # A kernel matrix has a check of its own.
             check_finite(table, view_name(k), layout.table_columns(k), layout.counted_rows)
     if groups is not None:
         group_numbers = read_groups(groups, n_rows)[kept]
     elif needs_folds:
-        is_kernel = [columns is not None for columns in layout.kernel_columns]
-        group_numbers = groups_of_copies(tables, is_kernel, labels.is_labeled)
+        group_numbers = groups_of_copies(tables, layout.is_precomputed, labels.is_labeled)
     else:
         group_numbers = np.arange(len(weights))
     class_totals = np.bincount(labels.codes, weights[labels.is_labeled])
@@ -183,7 +186,7 @@ def read_training_set(
         class_weights=class_weights(class_weight, labels.classes.tolist(), class_totals),
         given=given,
     )
-    _refuse_rows_beyond_teaching(data)
+    _refuse_rows_that_no_label_reaches(data)
     return data, layout
 
 
@@ -214,7 +217,7 @@ def _feature_rows(present: np.ndarray, labels: Labels, map_rows: str) -> np.ndar
     return rows
 
 
-def _refuse_rows_beyond_teaching(data: TrainingSet) -> None:
+def _refuse_rows_that_no_label_reaches(data: TrainingSet) -> None:
     """A view learns from its own labels, and from those of the views that it shares rows with."""
     if data.present.all():
         return

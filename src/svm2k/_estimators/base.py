@@ -35,7 +35,9 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
     def view_decision_function(self, X: Any) -> np.ndarray:
         """Each view's score :math:`f_k`; NaN where a row lacks the view, or it is ``None``.
 
-        The shape is (n, n_views), or (n, n_classes, n_views) for three classes or more.
+        The shape is (n, n_views), or (n, n_classes, n_views) for three classes or more. In
+        :class:`SVM2KCV` it is the view's weighted part of the average, so it depends on which other
+        views the row has.
         """
         scores, _ = self._scores(X)
         return np.moveaxis(scores[:, :, 0] if len(self.classes_) == 2 else scores, 0, -1)
@@ -94,7 +96,7 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
         return scores, present
 
     def _score_views(self, tables: list[Table], present: np.ndarray) -> np.ndarray:
-        """Scores of shape (views, rows, problems). Those of missing views are ignored."""
+        """Scores of shape (views, rows, binary problems). Those of missing views are ignored."""
         raise NotImplementedError
 
     def _record_input(self, layout: Layout, data: TrainingSet) -> None:

@@ -27,7 +27,7 @@ class Refitter:
         self.parts, self.present, layout = split_training_views(
             X, estimator.views, estimator.kernel, estimator.preprocess
         )
-        self.is_precomputed = [columns is not None for columns in layout.kernel_columns]
+        self.is_precomputed = layout.is_precomputed
         self.estimator = type(estimator)(**estimator.get_params(deep=False))
         self.estimator.set_params(views=None, unlabeled=np.nan)
         if isinstance(estimator, SVM2K):

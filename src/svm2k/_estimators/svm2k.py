@@ -14,9 +14,9 @@ from svm2k._data.training_set import TrainingSet
 from svm2k._estimators.base import MultiviewClassifier
 from svm2k._estimators.warm_start import WarmStart
 from svm2k._training.automatic import (
+    ignore_unlabeled_outliers,
     scaled_C_eta,
     with_higher_C_if_collapsed,
-    without_outliers_agreeing,
 )
 from svm2k._training.collapse import warn_of_collapse
 from svm2k._training.features import learn_features
@@ -228,7 +228,7 @@ class SVM2K(MultiviewClassifier):
                 data = replace(data, tables=[table.copy() for table in data.tables])
             [features] = learn_features(data, [settings.views])
         if self.C_eta == "scale":
-            features = without_outliers_agreeing(features)
+            features = ignore_unlabeled_outliers(features)
         result = train(features, settings, start=last.start_for(data) if last else None)
         if self._may_raise_C:
             result = with_higher_C_if_collapsed(features, result)

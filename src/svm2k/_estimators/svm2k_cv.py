@@ -36,10 +36,9 @@ class SVM2KCV(MultiviewClassifier):
         The values of ``C`` to try, each one number or a tuple with one for each view.
     C_etas : sequence of float, optional
         The values of ``C_eta`` to try. By default they are 0, 0.3 and 1 times
-        :math:`C m_L / m_U`. The search's own features try agreement only where it is promising:
-        on ``"rbf"``, at the highest ``C``, and beyond 20 classes only at the ranks that
-        cost little. If a view has no
-        labeled row of some class, all get 0.3 and 1 instead, so that the others can teach it.
+        :math:`C m_L / m_U`. With ``kernel="auto"``, the values above 0 are tried only on ``"rbf"``
+        features at the largest ``C``, and beyond 20 classes only at low ranks. If a view has no
+        labeled row of some class, 0 is skipped, so that the view learns it from the others.
     ranks : sequence, optional
         The ranks to try, each one value or a tuple. Mapped rows are scaled to unit length. By
         default 15 and 40, or more when there are many classes or labels. With a ``kernel`` of
@@ -64,8 +63,9 @@ class SVM2KCV(MultiviewClassifier):
     random_state : int, RandomState or None
         Draws the folds and their sample of rows. The default makes every fit repeatable.
     scaling : "auto", None, or as in :class:`SVM2K`
-        One value, or one for each view. ``None`` takes a view as it is given. ``"auto"`` chooses
-        if the kernel is ``"auto"`` or ``"diffusion"``, and leaves the views alone under any other.
+        One value, or one for each view. ``"auto"`` chooses if the kernel is ``"auto"`` or
+        ``"diffusion"``, and leaves the views alone under any other. ``None`` keeps the proportions
+        of a view's columns; under those two kernels it still gets the one factor of ``"uniform"``.
 
     Attributes
     ----------
@@ -145,7 +145,7 @@ class SVM2KCV(MultiviewClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the settings and fit. The arguments are as in :meth:`SVM2K.fit`.
 
-        The rows of one of the ``groups``, or by default the exact copies of a row, share a fold.
+        The rows of one of the ``groups``, or by default the copies of a labeled row, share a fold.
         """
         self._check_params()
         data, layout = self._read_training_set(X, y, sample_weight, groups, needs_folds=True)

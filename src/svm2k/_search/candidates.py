@@ -16,7 +16,7 @@ from svm2k._views.settings import ViewSettings, read_ranks
 # margin errors on all labeled ones. Beyond 1 the solution collapses.
 _AGREEMENT_STRENGTHS = (0.3, 1.0)
 # A fit with agreement takes time in proportion to the classes times the square of the rank. Beyond
-# this many classes, the search keeps only as many such fits as 20 classes would pay for.
+# this many classes, the search keeps the cheapest such fits whose products sum to this budget.
 _MANY_CLASSES, _AFFORDABLE_WORK = 20, 500_000
 _FEW_LABELS = 300  # Up to here SMO is the faster solver for SVMs that need not agree.
 
@@ -32,7 +32,7 @@ def list_candidates(
     epsilon: float,
     tol: float,
 ) -> list[Hyperparameters]:
-    """Check the grids and cross them with `families`, the kinds of features at no rank yet.
+    """Check the grids, and combine every C, C_eta and rank with each kernel in `families`.
 
     For the same features C_eta rises, which suits warm starts. `are_own_features` says that the
     search chose the kernels, and the user did not.
@@ -47,7 +47,7 @@ def list_candidates(
     ranks = list(dict.fromkeys(read_ranks("Each of ranks", rank, data.n_views) for rank in ranks))
     if are_own_features and any(None in entry for entry in ranks):
         raise ValueError("Diffusion features have no full rank. To try rank None, name the kernel.")
-    ratio, needs_agreement = data.labels_per_paired_row, _has_untaught_view(data)
+    ratio, needs_agreement = data.labels_per_paired_row, _view_lacks_a_class(data)
 
     def values_of_C_eta(kernel: Any, C: tuple[float, ...]) -> list[float]:
         if ratio == 0:
@@ -68,7 +68,7 @@ def list_candidates(
             views = tuple(replace(view, rank=r) for view, r in zip(family, entry, strict=True))
             path = {(C_eta, C) for C in Cs for C_eta in values_of_C_eta(family[0].kernel, C)}
             for C_eta, C in sorted(path):
-                is_easy = C_eta == 0 and len(data.labels.codes) <= _FEW_LABELS and all(entry)
+                is_easy = C_eta == 0 and len(data.labels.codes) <= _FEW_LABELS and None not in entry
                 solver = "smo" if is_easy else "auto"
                 candidates.append(Hyperparameters(views, C, C_eta, epsilon, tol, solver))
     n_classes = len(data.labels.classes)
@@ -80,10 +80,10 @@ def list_candidates(
 def _affordable(
     candidates: list[Hyperparameters], n_classes: int, needs_agreement: bool
 ) -> list[Hyperparameters]:
-    """Drop the dearest candidates with agreement, so that it fades as the classes grow in number.
+    """Drop the most expensive candidates with C_eta > 0.
 
-    Where a view needs agreement, every candidate has it. They then get four times the work, as they
-    do with fewer classes, and the first of each kind of features is kept whatever it costs.
+    Where a view needs agreement, every candidate has it. The budget is then four times as large,
+    and the cheapest candidate of each kernel is kept whatever it costs.
     """
 
     def work(candidate: Hyperparameters) -> int:
@@ -101,14 +101,14 @@ def _affordable(
 
 
 def default_ranks(codes: np.ndarray) -> list[int]:
-    """Room for a cluster or more in each class, and for the detail that many labels can resolve."""
+    """A low rank and a high one, which grow with the numbers of classes and of labels."""
     n_classes, n_labeled = int(codes.max()) + 1, len(codes)
     low = max(15, 3 * n_classes // 2)
     high = max(40, 4 * n_classes, min(n_labeled // 5, 100))
     return [min(low, 100), min(high, 200)]
 
 
-def _has_untaught_view(data: TrainingSet) -> bool:
+def _view_lacks_a_class(data: TrainingSet) -> bool:
     """Whether a view has no labeled row of some class, and can learn it only by agreement."""
     labels = data.labels
     present = data.present[:, labels.is_labeled]

@@ -12,9 +12,9 @@ from svm2k._search.stacking import best_weights, stacked_weights
 from svm2k._training.calibration import calibrate
 from svm2k._training.model import FittedModel, TrainingResult
 from svm2k._training.scores import (
-    centers_and_units,
     mean_over_views,
     per_class,
+    score_shifts_and_scales,
     usual_view_sets,
     view_set_name,
     view_sets,
@@ -40,7 +40,7 @@ class Member:
 def make_member(result: TrainingResult, data: TrainingSet, standardize: bool) -> Member:
     model = result.model
     if standardize:
-        return Member(model, *centers_and_units(result.scores, data))
+        return Member(model, *score_shifts_and_scales(result.scores, data))
     return Member(model, np.zeros_like(model.biases), np.ones(model.biases.shape[1]))
 
 
@@ -112,7 +112,7 @@ def _weighted(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """The members, their averages for the usual sets of views, and the means to make any other."""
+    """The members, and their averages for the usual sets of views. `stacker` makes any other."""
 
     members: list[Member]
     prepared: dict[str, Average]

@@ -26,7 +26,7 @@ _TEXT_DENSITY = 0.25  # non-negative tables with fewer nonzero entries may be co
 _RIDGE = 0.3  # on a kernel of unit variance; it ranks scalings alike over a wide range
 # With few labels the neighbor test is the better judge, so they must overrule it by this many
 # standard errors.
-_OVERRULING_ERRORS = 1.0
+_MIN_Z_TO_OVERRULE = 1.0
 
 
 def choose_scalings(data: TrainingSet, asked: list[str]) -> list[str]:
@@ -133,7 +133,7 @@ class _Distances:
 
 def _proposals(options: list[list[_Distances]]) -> list[_Distances]:
     """Under a good scaling, rows that are neighbors in one view are close in the others too."""
-    # Counts cannot take this test: two long documents are neighbors in all views, for length alone.
+    # Word counts skip this test: two long documents are neighbors in all views, for length alone.
     options = [own[:1] if SCALINGS[own[0].name].for_counts else own for own in options]
     proposals = []
     for k, own in enumerate(options):
@@ -158,5 +158,5 @@ def _unless_overruled(
         return proposed.name
     errors = np.array([option.held_out_errors(labeled, codes) for option in options])
     excess = errors - errors[options.index(proposed)]
-    at_worst = excess.mean(axis=1) + _OVERRULING_ERRORS * excess.std(axis=1) / np.sqrt(len(codes))
+    at_worst = excess.mean(axis=1) + _MIN_Z_TO_OVERRULE * excess.std(axis=1) / np.sqrt(len(codes))
     return options[at_worst.argmin()].name if at_worst.min() < -1e-9 else proposed.name

@@ -13,7 +13,7 @@ from svm2k._training.collapse import CollapseWarning
 from svm2k._training.features import Features, learn_features
 from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._training.model import TrainingResult, train
-from svm2k._training.scores import SMALLEST_UNIT
+from svm2k._training.scores import MIN_SCORE_SCALE
 from svm2k._utils.advice import warn
 from svm2k._utils.jobs import run_with_progress
 from svm2k._utils.memory import require_memory
@@ -86,7 +86,7 @@ def _require_memory(data: TrainingSet, candidates: list[Hyperparameters]) -> Non
 
 def warn_if_useless(found: SearchResult, data: TrainingSet, aims_at_accuracy: bool) -> None:
     spreads = np.max([np.ptp(result.scores, axis=1) for result in found.final_fits], axis=(0, 1))
-    if spreads.min() < SMALLEST_UNIT:
+    if spreads.min() < MIN_SCORE_SCALE:
         warn(
             "Every chosen setting has collapsed to w = 0, for one class at least: all rows get "
             "about the same score. Try lower C_etas or higher Cs, or check that the views say "

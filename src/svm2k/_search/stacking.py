@@ -13,9 +13,9 @@ MOST_MODELS = 8  # each costs a final fit, and further ones carry next to no wei
 # Both penalties count as this many labels' worth of evidence. The ridge spreads the weight over
 # candidates that do equally well, and evenness pulls a candidate's views towards the paper's mean.
 _RIDGE, _EVENNESS = 10.0, 30.0
-# A view is useless if its held-out scores follow the labels by fewer standard errors than this,
-# and by less than that share of the best view's.
-_USELESS_ERRORS, _USELESS_SHARE = 2.5, 0.5
+# A view is dropped if the z-score of its held-out scores' covariance with the labels is below the
+# first number, and also below that share of the best view's.
+_USEFUL_Z, _SHARE_OF_BEST_Z = 2.5, 0.5
 
 
 def best_weights(held_out: HeldOut) -> np.ndarray:
@@ -56,10 +56,10 @@ def _are_useful(scores: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> n
     if len(signs) == 0:
         return np.ones(scores.shape[1], dtype=bool)
     centred = signs - np.average(signs, axis=0, weights=weights)
-    agreements = weights * (scores.mean(axis=0) * centred).sum(axis=-1)
-    sizes = np.linalg.norm(agreements, axis=1)
-    z = agreements.sum(axis=1) / np.maximum(sizes, 1e-300)
+    products = weights * (scores.mean(axis=0) * centred).sum(axis=-1)
+    sizes = np.linalg.norm(products, axis=1)
+    z = products.sum(axis=1) / np.maximum(sizes, 1e-300)
     is_untested = sizes == 0
-    if z.max() < _USELESS_ERRORS:  # No view is clearly useful, so none is clearly worse.
+    if z.max() < _USEFUL_Z:  # No view is clearly useful, so none is clearly worse.
         return np.ones(len(z), dtype=bool)
-    return is_untested | (z >= min(_USELESS_ERRORS, _USELESS_SHARE * z.max()))
+    return is_untested | (z >= min(_USEFUL_Z, _SHARE_OF_BEST_Z * z.max()))

@@ -21,7 +21,7 @@ def upgrade(state: State) -> State:
         is_search = "Cs" in state
         state |= {"preprocess": None, "scaling": "auto" if is_search else None}
         if "_layout" in state:
-            params = {name: value for name, value in state.items() if name.strip("_") == name}
+            params = {name: value for name, value in state.items() if _is_parameter(name)}
             state["fitted_params_"], state["preprocess_"] = params, [None, None]
             state["_layout"] = _layout(state["_layout"])
             if is_search:
@@ -29,6 +29,10 @@ def upgrade(state: State) -> State:
             else:
                 _upgrade_svm2k(state)
     return state
+
+
+def _is_parameter(name: str) -> bool:
+    return not (name.startswith("_") or name.endswith("_"))
 
 
 def _upgrade_map(state: State) -> None:

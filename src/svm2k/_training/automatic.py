@@ -20,7 +20,7 @@ def scaled_C_eta(C: tuple[float, ...], data: TrainingSet) -> float:
     return SCALE_STRENGTH * min(C) * data.labels_per_paired_row
 
 
-def without_outliers_agreeing(features: Features) -> Features:
+def ignore_unlabeled_outliers(features: Features) -> Features:
     """Give no weight to unlabeled outliers whose scores have no bound.
 
     The disagreement on one such row can outweigh all the labels.

@@ -48,7 +48,10 @@ def calibrate(
         value = ridge * slope**2 - weights @ (targets * logs).sum(axis=1)
         return value, np.append(by_slope / spread, excess.sum(axis=0))
 
-    offsets = [(None, None)] * n_classes if prior is None else [(x, x) for x in np.log(prior)]
-    start = np.append(0, np.zeros(n_classes) if prior is None else np.log(prior))
-    best = minimize(loss, start, jac=True, bounds=[(0, None), *offsets], tol=1e-12).x
+    if prior is None:
+        first_offsets, offset_bounds = np.zeros(n_classes), [(None, None)] * n_classes
+    else:
+        first_offsets, offset_bounds = np.log(prior), [(x, x) for x in np.log(prior)]
+    start, bounds = np.append(0, first_offsets), [(0, None), *offset_bounds]
+    best = minimize(loss, start, jac=True, bounds=bounds, tol=1e-12).x
     return Calibration(float(best[0] / spread), best[1:])

@@ -4,14 +4,19 @@ import numpy as np
 
 from svm2k._data.training_set import TrainingSet
 from svm2k._training.model import TrainingResult
-from svm2k._training.scores import SMALLEST_UNIT, centers_and_units, mean_over_views, per_class
+from svm2k._training.scores import (
+    MIN_SCORE_SCALE,
+    mean_over_views,
+    per_class,
+    score_shifts_and_scales,
+)
 from svm2k._utils.advice import warn
 from svm2k._utils.checks import view_name
 
 _FLAT_SCORES = 1e-3  # in units of the margin
 # A sound fit puts the labeled classes' mean scores near -1 and +1. A near collapse shrinks them,
-# and the bias then drags rows into one class. That is its first sign: re-centering the scores would
-# change the class of more than this share of the rows. The limit is higher if they shrank little.
+# and the bias then drags rows into one class. The first sign is that re-centering the scores would
+# change more than this share of the predictions, and more than half the scale of the scores.
 _MISPLACED = 0.1
 # The second sign: the classes other than the commonest prediction get less than this fraction of
 # the rows that their share of the labels would give them.
@@ -57,7 +62,7 @@ def _is_coupled(result: TrainingResult, data: TrainingSet) -> bool:
 
 
 def _sign_of_near_collapse(scores: np.ndarray, data: TrainingSet) -> str | None:
-    centers, units = centers_and_units(scores, data)
+    centers, units = score_shifts_and_scales(scores, data)
     predicted, recentered = (
         per_class(mean_over_views(one, data.present)).argmax(axis=1)
         for one in (scores, (scores - centers[:, None]) / units)
@@ -70,6 +75,6 @@ def _sign_of_near_collapse(scores: np.ndarray, data: TrainingSet) -> str | None:
         return (
             f"the scores have shrunk so far that the bias decides for {misplaced:.0%} of the rows"
         )
-    if units.min() <= SMALLEST_UNIT:
+    if units.min() <= MIN_SCORE_SCALE:
         return "for one class at least, its labeled rows score about as the others do"
     return None

@@ -8,7 +8,7 @@ from svm2k._training.features import Features
 from svm2k._training.folds import Fold
 from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._training.model import train
-from svm2k._training.scores import centers_and_units
+from svm2k._training.scores import score_shifts_and_scales
 from svm2k._utils.jobs import run_with_progress
 
 
@@ -38,7 +38,7 @@ def _call(method: Callable[[Fold], np.ndarray], fold: Fold) -> np.ndarray:
 
 
 def tested_rows(folds: Sequence[Fold]) -> np.ndarray:
-    """The numbers of the test rows, fold after fold."""
+    """The indices of the test rows, fold after fold."""
     return np.concatenate([np.empty(0, dtype=int), *(fold.test for fold in folds)])
 
 
@@ -48,7 +48,7 @@ def held_out_scores(
     """Train on a fold under each of the settings in `path`, and score its test rows.
 
     The result has the shape (test rows, settings, views, problems), with NaN where a row lacks the
-    view. `standardize` applies `centers_and_units`.
+    view. `standardize` applies `score_shifts_and_scales`.
     """
     training, result, all_scores = features.training_on(fold.train), None, []
     for settings in path:
@@ -56,7 +56,7 @@ def held_out_scores(
         result = train(training, settings, start=result if settings.C_eta > 0 else None)
         scores = result.scores
         if standardize:
-            centers, units = centers_and_units(scores, training.data)
+            centers, units = score_shifts_and_scales(scores, training.data)
             scores = (scores - centers[:, None]) / units
         all_scores.append(scores[:, fold.test])
     has_view = features.data.present[:, fold.test, None]

@@ -1,6 +1,6 @@
-"""The training rows in each view's feature space: the first of the two steps of a fit.
+"""The training rows in each view's feature space.
 
-Features depend on no penalty and no class, so one set of them serves many fits.
+Features depend on neither C nor C_eta, so one set of them serves many fits.
 """
 
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class _GramCache:
     """The Gram matrices in the form that the last solver wanted, and that solver's own work.
 
     A linear view that lies far from the origin is moved by its entry in `centers` first. That
-    changes only the bias, and saves the digits.
+    changes only the bias, and avoids a loss of precision.
     """
 
     form: tuple[str, bool] | None = None
@@ -48,7 +48,7 @@ class Features:
         return Features(self.views, self.data.take(rows, is_precomputed))
 
     def training_on(self, rows: np.ndarray) -> "Features":
-        """The same rows and Gram matrices, but the others only get scores and teach nothing."""
+        """The same rows and Gram matrices, but the other rows only get scores."""
         return replace(self, data=self.data.training_on(rows))
 
     def solver_and_grams(self, settings: Hyperparameters) -> tuple[str, tuple[Gram, ...]]:

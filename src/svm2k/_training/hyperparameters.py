@@ -1,4 +1,7 @@
-"""Everything that decides which model is trained, checked and in one object."""
+"""The settings of the views and of the solver, checked and in one object.
+
+The parameters that say how to read the data have been applied by then, in the `TrainingSet`.
+"""
 
 from dataclasses import dataclass
 

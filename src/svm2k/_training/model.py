@@ -1,4 +1,4 @@
-"""Training SVM_2K on features: the second of the two steps of a fit.
+"""Training SVM_2K on features.
 
 Every fit in the package ends in `train`, which solves one problem for two classes, and one for
 each class against the rest if there are more.

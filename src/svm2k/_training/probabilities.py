@@ -26,7 +26,7 @@ class CalibrationRows:
     def calibrate(self, views: np.ndarray) -> Calibration:
         present = ~np.isnan(self.scores[:, :, 0])
         classes_seen = np.unique(self.codes[present[views].any(axis=0)])
-        # Views that lack the labels of some class are calibrated like the views that taught them.
+        # If these views have no labeled row of some class, use the scores of all the views.
         if len(classes_seen) == self.codes.max() + 1:
             present &= views[:, None]
         rows = present.any(axis=0)

@@ -1,4 +1,8 @@
-"""Combining the views' scores. Arrays of scores have the shape (views, rows, problems)."""
+"""Combining the views' scores.
+
+Arrays of scores have the shape (views, rows, problems). Two classes make one binary problem, and
+more classes make one for each class against the rest.
+"""
 
 from collections.abc import Iterator
 
@@ -6,9 +10,9 @@ import numpy as np
 
 from svm2k._data.training_set import TrainingSet
 
-# A solution whose classes' mean scores are closer than this has collapsed. Dividing by its spread
-# would only amplify rounding.
-SMALLEST_UNIT = 0.01
+# The scale of the scores is half the gap between the two classes' mean scores. Below this the
+# solution has collapsed, and dividing by it would only amplify rounding.
+MIN_SCORE_SCALE = 0.01
 
 
 def mean_over_views(scores: np.ndarray, present: np.ndarray) -> np.ndarray:
@@ -23,7 +27,7 @@ def per_class(scores: np.ndarray) -> np.ndarray:
     return np.concatenate([-scores, scores], axis=-1) / 2
 
 
-def centers_and_units(scores: np.ndarray, data: TrainingSet) -> tuple[np.ndarray, np.ndarray]:
+def score_shifts_and_scales(scores: np.ndarray, data: TrainingSet) -> tuple[np.ndarray, np.ndarray]:
     """Each view's shift, and the common scale, that put the labeled classes' means at -1 and +1.
 
     Agreement shrinks the scores towards a constant, which drags the threshold towards the smaller
@@ -34,7 +38,7 @@ def centers_and_units(scores: np.ndarray, data: TrainingSet) -> tuple[np.ndarray
     positive = _mean_scores(scores[:, labeled], weights * (signs > 0))
     negative = _mean_scores(scores[:, labeled], weights * (signs < 0))
     units = (positive - negative).mean(axis=0) / 2
-    return (positive + negative) / 2, np.maximum(units, SMALLEST_UNIT)
+    return (positive + negative) / 2, np.maximum(units, MIN_SCORE_SCALE)
 
 
 def _mean_scores(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:

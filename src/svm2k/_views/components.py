@@ -24,7 +24,10 @@ _NEGLIGIBLE_EIGENVALUE = 1e-11  # of the largest; the eigenvectors of smaller on
 
 @dataclass(frozen=True, eq=False)
 class Components:
-    """The map x -> k(x, landmarks) projection - offset; with no landmarks, x replaces k."""
+    """The map ``k(x, landmarks) @ projection - offset``.
+
+    A linear or precomputed kernel has no landmarks, and its map is ``x @ projection - offset``.
+    """
 
     kernel: Kernel
     landmarks: Table

@@ -82,7 +82,10 @@ def _joint_distances(landmarks: list[Table], present: np.ndarray) -> np.ndarray:
 
 
 def _neighbor_weights(distances: np.ndarray, n_neighbors: int) -> sparse.csr_array:
-    """Rows that sum to one. Ties all count, so that rounding cannot pick among them."""
+    """Weights on the nearest `n_neighbors` + 1 landmarks, as a landmark is nearest to itself.
+
+    Each row sums to one. Ties all count, so that rounding cannot pick among them.
+    """
     last = min(n_neighbors, distances.shape[1] - 1)
     reach = np.partition(distances, last, axis=1)[:, last] * (1 + 1e-6) + 1e-12
     rows, columns = np.nonzero(distances <= reach[:, None])

@@ -30,7 +30,7 @@ class Kernel:
     """A kernel with its parameters fixed. Called on two tables, it gives their kernel matrix.
 
     `kind` is a name in `KERNELS`, or the user's function. `center` is a typical row, which a kernel
-    may subtract to keep its digits. `view` is what messages call the view.
+    may subtract to keep its precision. `view` is what messages call the view.
     """
 
     kind: str | KernelFunction

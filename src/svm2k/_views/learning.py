@@ -62,7 +62,7 @@ class _Source:
         return self.tables[k] if self.rows[k].all() else self.tables[k][self.rows[k]]
 
     def scaled_landmarks(self, k: int, name: str | None) -> tuple[Scaling | None, Table]:
-        """The scaling of this name, learned from view k's landmarks, and those after it."""
+        """The scaling of this name, learned from view k's landmarks, and the scaled landmarks."""
         if (k, name) not in self._scaled:
             table = self.tables[k][self.landmarks[self.rows[k, self.landmarks]]]
             scaling = None if name is None else fit_scaling(name, table, view_name(k))

@@ -1,4 +1,4 @@
-"""The RBF kernel, computed quickly and without losing digits far from the origin."""
+"""The RBF kernel, computed quickly and without losing precision far from the origin."""
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +16,7 @@ _LOWEST_EXPONENT = -300.0  # Products of smaller values would be subnormal, and 
 
 
 def rbf_kernel(first: Table, second: Table, gamma: float, center: np.ndarray | None) -> np.ndarray:
-    """Distances come from |a|^2 + |b|^2 - 2 a.b, which is fast but loses digits far from 0.
+    """Distances come from |a|^2 + |b|^2 - 2 a.b, which is fast but loses precision far from 0.
 
     So the rows are centered, and pairs that are still far out are subtracted directly.
     """

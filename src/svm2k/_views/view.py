@@ -31,7 +31,7 @@ class Expansion:
     """A view's weight vectors, one column for each binary problem.
 
     Under a linear kernel they are explicit. Otherwise they weigh the kernel values with `support`:
-    rows of features, or for a precomputed kernel their numbers.
+    rows of features, or for a precomputed kernel their indices.
     """
 
     weights: np.ndarray
@@ -44,8 +44,8 @@ class View:
 
     Views of several ranks share one map, and each takes its `columns` (start, stop) of the output.
     `learned_gamma` says that the kernel's gamma came from the training rows. `map_rows` says from
-    which rows the view was learned, as that parameter of SVM2K does. It is "auto" only if the
-    labels did have a say in its landmarks.
+    which rows the view was learned, as that parameter of SVM2K does. It is "auto" only if labeled
+    rows were forced into a sample of landmarks, and "all" if no sample was needed.
     """
 
     kernel: Kernel
