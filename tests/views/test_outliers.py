@@ -99,3 +99,23 @@ def test_outliers_that_come_at_regular_intervals_are_found(period):
     table = np.random.default_rng(0).normal(size=(101 * period, 3))
     table[::period] = -9999
     assert np.array_equal(outlying_rows(table), table[:, 0] == -9999)
+
+
+@pytest.mark.parametrize("share", [0.4, 0.6, 0.8, 0.95])
+def test_rows_that_stand_out_from_a_blank_background_are_no_outliers(share):
+    rng = np.random.default_rng(0)
+    truth = np.where(rng.random(600) < share, 0, rng.integers(1, 3, 600))
+    signal = np.where(truth == 1, 1.0, -1.0)[:, None] + rng.normal(size=(2, 600, 6))
+    views = list(np.where((truth == 0)[:, None], 0.02 * rng.normal(size=(2, 600, 6)), signal))
+    views[0][-1] = -9999
+    assert np.flatnonzero(outlying_rows(views[0])).tolist() == [599]
+    model = SVM2K().fit(views, np.where(np.arange(600) < 300, truth, np.nan))
+    assert np.mean((model.predict(views) == truth)[truth > 0]) > 0.85
+
+
+@pytest.mark.parametrize("share", [0.05, 0.4])
+def test_a_code_for_missing_values_is_found_however_common(share):
+    rng = np.random.default_rng(0)
+    table, is_coded = rng.normal(size=(600, 6)), rng.random(600) < share
+    table[is_coded, rng.integers(6, size=is_coded.sum())] = -999
+    assert np.array_equal(outlying_rows(table), is_coded)

@@ -5,15 +5,21 @@ They are pulled in and not dropped, because they may also be all that marks a ra
 
 import numpy as np
 from scipy import sparse
+from sklearn.metrics import euclidean_distances
 
 from svm2k._data.tables import Table
 from svm2k._utils.memory import row_blocks
 from svm2k._views.grams import as_float, dense_block
 from svm2k._views.statistics import column_moments, median_row, shifted, squared_lengths
 
-# Distances from the median row, in units of their upper quartile: beyond the first a row is an
-# outlier, and it is pulled in to the second.
-_OUTLYING_DISTANCE, _PULLED_IN_DISTANCE = 10.0, 2.0
+# Distances from the median row, in units of their median: beyond the first a row is far, and an
+# outlier is pulled in to the second.
+_FAR_DISTANCE, _PULLED_IN_DISTANCE = 10.0, 2.5
+# Far rows are outliers if they are few: up to this share of the rows, or a handful in a small table.
+_FEW_SHARE, _HANDFUL, _HANDFUL_SHARE = 0.02, 5, 0.1
+# They are outliers too if they repeat one another, as a code for a missing value does: the typical
+# one is then closer to another than this fraction of its distance from the center.
+_REPEAT_DISTANCE, _ROWS_FOR_REPEATS = 0.05, 200
 # In one column, the largest deviations from the median are wild if they are at most this share of
 # the nonzero ones, and this many times as large as all the rest. A long tail has no such gap.
 _WILD_SHARE, _WILD_GAP = 0.1, 5.0
@@ -40,12 +46,28 @@ def _shrinkage(table: Table, center: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):
         squares = [squared_lengths(shifted(as_float(table[rows]), center)) for rows in blocks]
         distances = np.sqrt(np.concatenate(squares))
-        factors = np.ones(len(distances))
-        if distances.any():
-            quartile = np.quantile(distances[distances > 0], 0.75)
-            is_outlier = distances > _OUTLYING_DISTANCE * quartile
-            factors[is_outlier] = _PULLED_IN_DISTANCE * quartile / distances[is_outlier]
+    factors, is_far = np.ones(len(distances)), distances > 0
+    while is_far.any():
+        typical = np.median(distances[is_far])
+        is_far = distances > _FAR_DISTANCE * typical
+        if is_far.any() and _are_outliers(table, center, distances, is_far):
+            factors[is_far] = _PULLED_IN_DISTANCE * typical / distances[is_far]
+            break
+        # Many varied far rows are data, as beside a mass of blank images. Look beyond them in turn.
     return factors
+
+
+def _are_outliers(
+    table: Table, center: np.ndarray, distances: np.ndarray, is_far: np.ndarray
+) -> bool:
+    n_rows, far = len(is_far), np.flatnonzero(is_far)
+    is_few = len(far) <= max(1, _FEW_SHARE * n_rows, min(_HANDFUL, _HANDFUL_SHARE * n_rows))
+    if is_few or not np.isfinite(distances).all():
+        return True
+    far = far[:_ROWS_FOR_REPEATS]
+    apart = euclidean_distances(shifted(as_float(table[far]), center))
+    np.fill_diagonal(apart, np.inf)
+    return bool(np.median(apart.min(axis=1) / distances[far]) < _REPEAT_DISTANCE)
 
 
 def with_wild_cells_pulled_in(table: Table) -> Table:
