@@ -119,3 +119,23 @@ def test_a_code_for_missing_values_is_found_however_common(share):
     table, is_coded = rng.normal(size=(600, 6)), rng.random(600) < share
     table[is_coded, rng.integers(6, size=is_coded.sum())] = -999
     assert np.array_equal(outlying_rows(table), is_coded)
+
+
+@pytest.mark.parametrize("value", [-9999, 1e12, 9.97e36])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"kernel": "linear"},
+        {"kernel": "linear", "solver": "smo"},
+        {"kernel": "linear", "rank": 2},
+        {"kernel": "poly", "coef0": 1},
+    ],
+)
+def test_an_unbounded_kernel_ignores_a_wild_unlabeled_row_of_any_size(task, settings, value):
+    clean, y, truth = task
+    views = [view.copy() for view in clean]
+    views[0][-1] = views[1][-1, 0] = value
+    model = SVM2K(**settings).fit(views, y)
+    assert model.score(clean, truth) > 0.92
+    assert model.beta_.shape == (170,)
+    assert model.beta_[-1] == 0

@@ -229,14 +229,14 @@ class SVM2K(MultiviewClassifier):
             [features] = learn_features(data, [settings.views])
         if self.C_eta == "scale":
             features = ignore_unlabeled_outliers(features)
-        result = train(features, settings, start=last.start_for(data) if last else None)
+        result = train(features, settings, start=last.start_for(features.data) if last else None)
         if self._may_raise_C:
             result = with_higher_C_if_collapsed(features, result)
         warn_of_collapse(result, data)
         calibrations = fit_calibrations(features, result.settings) if self.probability else None
 
         # Only now does the model change, so a failed or interrupted fit leaves the last one whole.
-        self._record(layout, data, result, calibrations)
+        self._record(layout, features.data, result, calibrations)
         self._warm = WarmStart(data, features, result) if self.warm_start else None
         return self
 

@@ -45,7 +45,7 @@ class WarmStart:
             data.n_views == self.data.n_views
             and len(data.labels.classes) == len(self.data.labels.classes)
             and np.array_equal(data.labels.is_labeled, self.data.labels.is_labeled)
-            and np.array_equal(data.agreeing, self.data.agreeing)
+            and np.array_equal(data.agreeing, self.features.data.agreeing)
         )
         return self.result if has_same_shape else None
 

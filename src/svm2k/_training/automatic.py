@@ -21,7 +21,7 @@ def scaled_C_eta(C: tuple[float, ...], data: TrainingSet) -> float:
 
 
 def ignore_unlabeled_outliers(features: Features) -> Features:
-    """Give no weight to unlabeled outliers whose scores have no bound.
+    """Ask no agreement of unlabeled outliers whose scores have no bound.
 
     The disagreement on one such row can outweigh all the labels.
     """
@@ -32,7 +32,10 @@ def ignore_unlabeled_outliers(features: Features) -> Features:
             is_outlier |= outlying_rows(table) & has_view & ~data.labels.is_labeled
     if not is_outlier.any():
         return features
-    return replace(features, data=replace(data, weights=np.where(is_outlier, 0.0, data.weights)))
+    is_counted = data.given.is_counted.copy()
+    is_counted[is_counted] = ~is_outlier
+    given = replace(data.given, is_counted=is_counted)
+    return replace(features, data=replace(data, agreeing=data.agreeing & ~is_outlier, given=given))
 
 
 def with_higher_C_if_collapsed(features: Features, first: TrainingResult) -> TrainingResult:
