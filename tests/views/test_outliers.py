@@ -48,12 +48,12 @@ def test_wild_values_leave_the_other_rows_well_classified(task, name, rows, colu
 
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("change", ["constant column", "far origin"])
+@pytest.mark.parametrize("change", [2024, 1.7040672e18, "far origin"])
 def test_a_constant_column_or_a_far_origin_changes_nothing(task, name, form, change):
     views, y, _ = task
     expected = MODELS[name].fit(views, y).decision_function(views)
-    if change == "constant column":
-        moved = [form(np.c_[view, np.full(200, 2024)]) for view in views]
+    if change != "far origin":
+        moved = [form(np.c_[view, np.full(200, change)]) for view in views]
     else:
         moved = [form(views[0] + 1.7e9), form(views[1] - np.array([0, 1e6, 0, 0]))]
     assert_allclose(MODELS[name].fit(moved, y).decision_function(moved), expected, atol=0.02)

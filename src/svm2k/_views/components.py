@@ -107,11 +107,15 @@ def _from_gram(gram: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray, np.
 def _from_covariance(
     table: Table, rank: int, view: str
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    mean, scatter = column_moments(table, view)[0], np.zeros((table.shape[1],) * 2)
+    mean, variances = column_moments(table, view)
+    scatter = np.zeros((len(mean), len(mean)))
     for rows in row_blocks(*table.shape):
         centered = dense_block(table[rows]) - mean
         scatter += centered.T @ centered
-    values, projection = _leading_eigenpairs(scatter, rank, 1e-28 * table.shape[0] * (mean @ mean))
+    varying_mean = mean[variances > 0]
+    rounding = 1e-28 * table.shape[0] * (varying_mean @ varying_mean)
+    values, projection = _leading_eigenpairs(scatter, rank, floor=rounding)
+    projection[variances == 0] = 0
     return projection, mean @ projection, values / table.shape[0]
 
 

@@ -153,15 +153,14 @@ def fit_kernel(
     if measure_spread is None:
         fixed = float(gamma) if isinstance(gamma, Real) else 1.0
         return Kernel(kind, view, fixed, int(degree), float(coef0))
-    center = median_row(table)
-    if gamma == "scale":
-        spread = measure_spread(with_outlying_rows_pulled_in(table, view), view)
-        is_constant = spread <= 1e-28 * (center @ center)  # up to rounding
-        gamma = 1.0 if is_constant else 1 / spread
-    else:
-        column_moments(table, view)  # refuses values whose squares overflow
-        gamma = 1 / table.shape[1] if gamma == "auto" else gamma
-    return Kernel(kind, view, float(gamma), int(degree), float(coef0), center)
+    _, variances = column_moments(table, view)  # It also refuses values whose squares overflow.
+    if gamma == "auto":
+        gamma = 1 / table.shape[1]
+    elif gamma == "scale" and variances.any():
+        gamma = 1 / measure_spread(with_outlying_rows_pulled_in(table, view), view)
+    elif gamma == "scale":
+        gamma = 1.0  # All rows are the same.
+    return Kernel(kind, view, float(gamma), int(degree), float(coef0), median_row(table))
 
 
 def _chi2_distances(first: Table, second: Table, view: str) -> np.ndarray:

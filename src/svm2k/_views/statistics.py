@@ -75,6 +75,12 @@ def column_moments(table: Table, view: str) -> tuple[np.ndarray, np.ndarray]:
             f"The values in {view} are so large that their squares overflow. Scale the features "
             "(for instance with StandardScaler)."
         )
+    # Rounding in the mean would give a large constant column, such as a timestamp, a variance.
+    suspects = np.flatnonzero(squares < 1e-20 * n_rows * means**2)
+    if len(suspects):
+        columns = dense_block(table[:, suspects])
+        is_constant = (columns == columns[0]).all(axis=0)
+        means[suspects[is_constant]], squares[suspects[is_constant]] = columns[0, is_constant], 0
     return means, squares / n_rows
 
 
