@@ -71,3 +71,21 @@ def test_one_label_for_each_class_gives_no_score_however_often_it_is_repeated():
     assert np.isnan(SVM2KCV().fit(views, y).best_score_)
     with pytest.raises(ValueError, match="exact copies of a row are a group"):
         diagnose(SVM2K(), views, y, cv=2)
+
+
+@pytest.mark.parametrize("form", ["one view is fresh", "each lacks another view"])
+def test_rows_that_are_copies_in_some_views_only_stay_together(form):
+    (first, second), y = noise()
+    rng = np.random.default_rng(1)
+    if form == "one view is fresh":  # as with one picture and three captions
+        views = [first, rng.normal(size=(240, 20))]
+    else:
+        whole = first, second, rng.normal(size=(80, 20))[GROUPS]
+        views = [np.where(np.arange(240)[:, None] % 3 == k, np.nan, v) for k, v in enumerate(whole)]
+    assert diagnose(SVM2K(C=10, rank=20), views, y, cv=2).n_independent == 40
+
+
+def test_rows_that_share_a_category_are_no_copies():
+    (first, _), y = noise(jitter=1)
+    category = np.eye(3)[np.arange(240) % 3]
+    assert diagnose(SVM2K(C=10), [first, category], y, cv=2).n_independent == 120

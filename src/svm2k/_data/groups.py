@@ -1,15 +1,18 @@
 """Which rows must stay together when the rows are dealt into folds."""
 
 import hashlib
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import joblib
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from sklearn.utils import _safe_indexing
 
 _FEW_DISTINCT_ROWS, _SAMPLED_ROWS, _NEARLY_ALL = 20, 200, 0.9
+_LARGEST_GROUP_SHARE = 0.25  # of the labeled rows
 
 
 def read_groups(groups: Any, n_rows: int) -> np.ndarray:
@@ -26,25 +29,66 @@ def read_groups(groups: Any, n_rows: int) -> np.ndarray:
     return numbers
 
 
-def groups_of_copies(parts: list[Any], is_kernel: list[bool], is_labeled: np.ndarray) -> np.ndarray:
-    """Group the labeled rows that are equal in all `parts`. Every other row is a group of its own.
+def groups_of_copies(
+    parts: list[Any],
+    is_kernel: list[bool],
+    is_labeled: np.ndarray,
+    present: np.ndarray | None = None,
+) -> np.ndarray:
+    """Group the labeled rows that are copies, in all `parts` or in one. Other rows stay alone.
 
     A model that has seen one copy knows the others, so testing it on them would measure its memory.
+    `present[k]` marks the rows that have part k.
     """
     labeled, groups = np.flatnonzero(is_labeled), np.arange(len(is_labeled))
-    first_copy: dict[tuple[str, ...], int] = {}
-    for row, key in zip(labeled.tolist(), _keys(parts, is_kernel, labeled), strict=True):
-        groups[row] = first_copy.setdefault(key, row)
+    keys = _keys(parts, is_kernel, labeled)
+    if _are_few_possible_rows(keys, parts, is_kernel, np.flatnonzero(~is_labeled)):
+        return groups
 
-    if len(first_copy) <= min(_FEW_DISTINCT_ROWS, len(labeled) - 1):
-        # With so few possible rows, as from a few categories, new rows may all be copies too. Then
-        # memory is just what a test should measure.
-        unlabeled = np.flatnonzero(~is_labeled)
-        sample = unlabeled[:: max(1, len(unlabeled) // _SAMPLED_ROWS)]
-        is_known = [key in first_copy for key in _keys(parts, is_kernel, sample)]
-        if len(first_copy) == 1 or (is_known and np.mean(is_known) >= _NEARLY_ALL):
-            return np.arange(len(is_labeled))
+    whole_copies = _first_copies(keys)
+    links = [whole_copies]
+    for k, own_keys in enumerate(zip(*keys, strict=True)):
+        copies = _first_copies(own_keys)
+        if present is not None:  # A row that lacks the part holds a stand-in, and is no copy.
+            has_part = np.flatnonzero(present[k, labeled])
+            copies = np.arange(len(labeled))
+            copies[has_part] = has_part[_first_copies([own_keys[i] for i in has_part])]
+        # A value that very many rows share, such as a category, is no sign of a copy.
+        if _are_small(copies):
+            links.append(copies)
+    joined = _joined(links)
+    groups[labeled] = labeled[joined if _are_small(joined) else whole_copies]
     return groups
+
+
+def _are_few_possible_rows(
+    keys: list[tuple[str, ...]], parts: list[Any], is_kernel: list[bool], unlabeled: np.ndarray
+) -> bool:
+    """If new rows are all copies too, as with a few categories, a test should measure memory."""
+    distinct = set(keys)
+    if len(distinct) > min(_FEW_DISTINCT_ROWS, len(keys) - 1):
+        return False
+    sample = unlabeled[:: max(1, len(unlabeled) // _SAMPLED_ROWS)]
+    is_known = [key in distinct for key in _keys(parts, is_kernel, sample)]
+    return len(distinct) == 1 or (len(is_known) > 0 and bool(np.mean(is_known) >= _NEARLY_ALL))
+
+
+def _first_copies(keys: Sequence[Hashable]) -> np.ndarray:
+    """For each key, the position at which it first occurs."""
+    first: dict[Hashable, int] = {}
+    return np.array([first.setdefault(key, i) for i, key in enumerate(keys)], dtype=int)
+
+
+def _joined(all_copies: list[np.ndarray]) -> np.ndarray:
+    """For each row, the first row that a chain of copies links it to."""
+    n_rows = len(all_copies[0])
+    ends = np.tile(np.arange(n_rows), len(all_copies)), np.concatenate(all_copies)
+    graph = sparse.coo_array((np.ones(len(ends[0])), ends), shape=(n_rows, n_rows))
+    return _first_copies(connected_components(graph, directed=False)[1].tolist())
+
+
+def _are_small(copies: np.ndarray) -> bool:
+    return bool(np.bincount(copies).max() <= _LARGEST_GROUP_SHARE * len(copies))
 
 
 def _keys(parts: list[Any], is_kernel: list[bool], rows: np.ndarray) -> list[tuple[str, ...]]:

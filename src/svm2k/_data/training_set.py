@@ -171,7 +171,7 @@ def read_training_set(
     if groups is not None:
         group_numbers = read_groups(groups, n_rows)[kept]
     elif needs_folds:
-        group_numbers = groups_of_copies(tables, layout.is_precomputed, labels.is_labeled)
+        group_numbers = groups_of_copies(tables, layout.is_precomputed, labels.is_labeled, present)
     else:
         group_numbers = np.arange(len(weights))
     class_totals = np.bincount(labels.codes, weights[labels.is_labeled])

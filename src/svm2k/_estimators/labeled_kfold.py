@@ -24,7 +24,8 @@ class LabeledKFold(BaseCrossValidator):
 
     With ``groups``, such as patients or documents, each group's labeled rows stay in one fold, and
     a training fold has no row of a tested group, labeled or not. Without ``groups``, labeled rows
-    that are exact copies of each other stay in one fold.
+    that are exact copies of each other stay in one fold. It compares all the columns of ``X``, so
+    an identifier among them hides the copies.
 
     Parameters
     ----------

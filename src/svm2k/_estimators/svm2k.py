@@ -211,8 +211,8 @@ class SVM2K(MultiviewClassifier):
             given. Features are learned from all the other rows alike.
         groups : array-like, optional
             For each row its group, such as a patient or a document. Wherever rows are held out, a
-            whole group is; here that is only for ``probability=True``. By default the exact copies
-            of a labeled row form a group.
+            whole group is; here that is only for ``probability=True``. By default, labeled rows
+            form a group if they are exact copies in all views or in one.
         """
         self._check_params()
         data, layout = self._read_training_set(X, y, sample_weight, groups, self.probability)
