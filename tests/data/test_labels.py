@@ -131,3 +131,16 @@ def test_a_marker_that_matches_no_row_is_refused_unless_nan_marks_some(two_views
 def test_full_labels_are_no_cause_for_warning_if_no_unlabeled_rows_are_asked_for(two_views, model):
     views, _, truth = two_views(shift=3)
     assert model.fit(views, truth).score(views, truth) > 0.95
+
+
+@pytest.mark.parametrize(
+    "marker",
+    ["-", "\u2014", "not_labeled", "no label", "unassigned", "\\N", -100, -2, -32768, b"?", b""],
+)
+@pytest.mark.parametrize("has_blank", [False, True])
+def test_other_markers_are_refused_until_they_are_named(marker, has_blank):
+    first, second = {str: ("a", "b"), int: (0, 1), bytes: (b"a", b"b")}[type(marker)]
+    y = [first, second, first, second, *[marker] * 10, *[None] * has_blank]
+    with pytest.raises(ValueError, match="ambiguous"):
+        read_labels(y)
+    assert read_labels(y, unlabeled=marker).classes.tolist() == [first, second]

@@ -122,7 +122,7 @@ def read_labels(
         raise ValueError("Unknown label type: continuous. SVM_2K is a classifier.")
     if unlabeled is None:
         counts = np.bincount(codes)
-        has_majority = is_labeled.all() and 2 * counts.max() > len(codes)
+        has_majority = 2 * counts.max() > len(is_labeled)
         refuse_unnamed_marker(classes.tolist(), classes[counts.argmax()] if has_majority else None)
     elif not pd.isna(unlabeled) and _has_label(_as_vector(y)).sum() == len(labels):
         refuse_unused_marker(classes.tolist(), unlabeled, bool(is_labeled.all()))

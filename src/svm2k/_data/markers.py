@@ -8,19 +8,24 @@ import numpy as np
 
 # What people, NumPy and spreadsheets write for a missing label, and hardly ever call a class.
 _MARKER = re.compile(
-    r"\?+|<na>|#?n/a|nan|null|unknown|unlabell?ed|not labell?ed|no label|missing|tbd|-9{2,}(\.0)?",
+    r"\?*|<na>|#?n/a|n\.a\.?|\\n|nan|null|unknown|missing|tbd"
+    r"|(un|not?[ _-]?)label(l?ed)?"
+    r"|-(9{2,}|100|32768|2147483648|9223372036854775808)(\.0)?",
     re.IGNORECASE,
 )
 # These do mark unlabeled rows, but -1 is also one of the two usual classes of an SVM.
 _MARKER_BESIDE_TWO_CLASSES = re.compile(r"None|-1(\.0)?")
-# These are often real classes. They are suspect only on most of the rows of a fully labeled y.
-_MARKER_IF_COMMON = re.compile(r"none|na|unk|todo|x|[-._*]+|(-9|9{2,}|255)(\.0)?", re.IGNORECASE)
+# These are often real classes. They are suspect only if they are on most of the rows.
+_MARKER_IF_COMMON = re.compile(
+    r"none|na|unk|todo|unassigned|undefined|pending|x|[-._*\u2013\u2014]+|(-\d+|9{2,}|255)(\.0)?",
+    re.IGNORECASE,
+)
 
 
 def refuse_unnamed_marker(classes: list[Any], commonest: Any = None) -> None:
-    """`commonest` is the label on most of the rows, if there is one and no row is unlabeled."""
+    """`commonest` is the label on most of the rows, if there is one."""
     for label in classes:
-        text = str(label).strip()
+        text = (label.decode(errors="replace") if isinstance(label, bytes) else str(label)).strip()
         is_suspect = _MARKER.fullmatch(text) or (
             len(classes) > 2
             and (
