@@ -151,3 +151,25 @@ def test_repeated_column_names_are_refused_with_a_way_out_that_works(two_views, 
     with pytest.raises(ValueError, match="more than one column named"):
         scores(table, y, views=[list(frame) for frame in frames])
     assert_allclose(scores(table, y, views=(slice(4), range(4, 7))), scores(views, y), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        list,
+        lambda cells: pd.Series(cells).to_numpy(),
+        lambda cells: pd.Series([cell if cell is None else cell[None] for cell in cells]),
+    ],
+)
+def test_embeddings_in_a_list_an_array_of_objects_or_one_row_matrices(two_views, hold):
+    views, y, _ = two_views()
+    cells = [list(view.copy()) for view in views]
+    cells[1][5], views[1][5] = None, np.nan
+    assert_allclose(scores(list(map(hold, cells)), y), scores(views, y), atol=1e-6)
+
+
+def test_a_column_of_embeddings_that_are_all_missing_is_a_missing_view(two_views):
+    views, y, _ = two_views()
+    model = SVM2K().fit([pd.Series(list(view)) for view in views], y)
+    found = model.decision_function([pd.Series([None]), pd.Series([views[1][0]])])
+    assert_allclose(found, model.decision_function([None, views[1][:1]]))

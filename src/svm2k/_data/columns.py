@@ -9,6 +9,7 @@ import pandas as pd
 from narwhals.dependencies import is_into_dataframe, is_into_series
 from scipy import sparse
 
+from svm2k._data.cells import is_column_of_vectors
 from svm2k._data.tables import as_table
 from svm2k._utils.checks import is_sequence, view_name
 
@@ -51,7 +52,7 @@ def is_list_of_views(X: Any, columns: Any) -> bool:
         part is None
         or len(getattr(part, "shape", ())) >= 2
         or is_into_series(part)
-        or (columns is None and _is_text(part))
+        or (columns is None and (_is_text(part) or is_column_of_vectors(part)))
         or _is_nested(part, is_one_row=columns is not None)
         for part in X[:3]
     )

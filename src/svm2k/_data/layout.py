@@ -61,6 +61,10 @@ class Layout:
                     f"{self.table_width} features as input."
                 )
             parts = _select(table, self.columns, self.transformers)
+        # A column with no value at all does not show how wide its vectors would be.
+        parts = [
+            None if isinstance(part, pd.Series) and part.isna().all() else part for part in parts
+        ]
         if all(part is None for part in parts):
             raise ValueError("All the views are None; prediction needs at least one.")
         # A transformer that was fitted to whole cells must get whole cells again.
