@@ -10,7 +10,7 @@ import numpy as np
 _MARKER = re.compile(
     r"\?*|<na>|#?n/a|n\.a\.?|\\n|nan|null|unknown|missing|tbd"
     r"|(un|not?[ _-]?)label(l?ed)?"
-    r"|-(9{2,}|100|32768|2147483648|9223372036854775808)(\.0)?",
+    r"|-(9{2,}|32768|2147483648|9223372036854775808)(\.0)?",
     re.IGNORECASE,
 )
 # These do mark unlabeled rows, but -1 is also one of the two usual classes of an SVM.

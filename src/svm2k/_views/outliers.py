@@ -15,7 +15,7 @@ from svm2k._views.statistics import column_moments, median_row, shifted, squared
 # Distances from the median row, in units of their median: beyond the first a row is far, and an
 # outlier is pulled in to the second.
 _FAR_DISTANCE, _PULLED_IN_DISTANCE = 10.0, 2.5
-# Far rows are outliers if they are few: up to this share of the rows, or a handful in a small table.
+# Far rows are outliers if they are few: up to this share of all, or a handful in a small table.
 _FEW_SHARE, _HANDFUL, _HANDFUL_SHARE = 0.02, 5, 0.1
 # They are outliers too if they repeat one another, as a code for a missing value does: the typical
 # one is then closer to another than this fraction of its distance from the center.
