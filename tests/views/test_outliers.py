@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.datasets import load_breast_cancer
 
 from svm2k import SVM2K, SVM2KCV
 from svm2k._views.outliers import outlying_rows, with_wild_cells_pulled_in
@@ -139,3 +140,9 @@ def test_an_unbounded_kernel_ignores_a_wild_unlabeled_row_of_any_size(task, sett
     assert model.score(clean, truth) > 0.92
     assert model.beta_.shape == (170,)
     assert model.beta_[-1] == 0
+
+
+def test_a_long_tail_holds_no_outliers():
+    X, _ = load_breast_cancer(return_X_y=True)
+    assert not outlying_rows(X).any()
+    assert not outlying_rows(X[:, 10:20]).any()

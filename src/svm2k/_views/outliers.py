@@ -12,9 +12,10 @@ from svm2k._utils.memory import row_blocks
 from svm2k._views.grams import as_float, dense_block
 from svm2k._views.statistics import column_moments, median_row, shifted, squared_lengths
 
-# Distances from the median row, in units of their median: beyond the first a row is far, and an
-# outlier is pulled in to the second.
-_FAR_DISTANCE, _PULLED_IN_DISTANCE = 10.0, 2.5
+# Distances from the median row are in units of their median. Far rows lie beyond the first number,
+# and are also _FAR_GAP times as far out as all the others, so that a long tail is not far. An
+# outlier is pulled in to the second number.
+_FAR_DISTANCE, _PULLED_IN_DISTANCE, _FAR_GAP = 10.0, 2.5, 3.0
 # Far rows are outliers if they are few: up to this share of all, or a handful in a small table.
 _FEW_SHARE, _HANDFUL, _HANDFUL_SHARE = 0.02, 5, 0.1
 # They are outliers too if they repeat one another, as a code for a missing value does: the typical
@@ -46,14 +47,19 @@ def _shrinkage(table: Table, center: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):
         squares = [squared_lengths(shifted(as_float(table[rows]), center)) for rows in blocks]
         distances = np.sqrt(np.concatenate(squares))
-    factors, is_far = np.ones(len(distances)), distances > 0
-    while is_far.any():
-        typical = np.median(distances[is_far])
-        is_far = distances > _FAR_DISTANCE * typical
-        if is_far.any() and _are_outliers(table, center, distances, is_far):
+    factors, ordered = np.ones(len(distances)), np.sort(distances[distances > 0])
+    while len(ordered) > 1:
+        typical = ordered[(len(ordered) - 1) // 2]
+        limits = np.maximum(_FAR_DISTANCE * typical, _FAR_GAP * ordered[:-1])
+        after_gaps = 1 + np.flatnonzero(ordered[1:] > limits)
+        if len(after_gaps) == 0:
+            break
+        is_far = distances >= ordered[after_gaps[0]]
+        if _are_outliers(table, center, distances, is_far):
             factors[is_far] = _PULLED_IN_DISTANCE * typical / distances[is_far]
             break
         # Many varied far rows are data, as beside a mass of blank images. Look beyond them in turn.
+        ordered = ordered[after_gaps[0] :]
     return factors
 
 
