@@ -39,6 +39,7 @@ def test_agreement_fades_with_the_classes_but_never_where_a_view_needs_it():
         teaching = candidates(views, y)
         assert all(candidate.C_eta > 0 for candidate in teaching)
         assert {candidate.views[0].kernel for candidate in teaching} == {"rbf", "diffusion"}
+    assert teaching[0].C_eta == pytest.approx(0.3 * 10 * (200 / 200) * 20 / 100)
     assert n_agreeing == {2: 4, 20: 4, 21: 4, 30: 2, 50: 1, 100: 0}
 
 

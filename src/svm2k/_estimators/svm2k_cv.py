@@ -36,9 +36,10 @@ class SVM2KCV(MultiviewClassifier):
         The values of ``C`` to try, each one number or a tuple with one for each view.
     C_etas : sequence of float, optional
         The values of ``C_eta`` to try. By default they are 0, 0.3 and 1 times
-        :math:`C m_L / m_U`. With ``kernel="auto"``, the values above 0 are tried only on ``"rbf"``
-        features at the largest ``C``, and beyond 20 classes only at low ranks. If a view has no
-        labeled row of some class, 0 is skipped, so that the view learns it from the others.
+        :math:`C m_L / m_U`, and :math:`20 / K` times that for :math:`K > 20` classes. With
+        ``kernel="auto"``, the values above 0 are tried only on ``"rbf"`` features at the largest
+        ``C``, and beyond 20 classes only at low ranks. If a view has no labeled row of some class,
+        0 is skipped, so that the view learns it from the others.
     ranks : sequence, optional
         The ranks to try, each one value or a tuple. Mapped rows are scaled to unit length. By
         default 15 and 40, or more when there are many classes or labels. With a ``kernel`` of

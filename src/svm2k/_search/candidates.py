@@ -47,6 +47,7 @@ def list_candidates(
     ranks = list(dict.fromkeys(read_ranks("Each of ranks", rank, data.n_views) for rank in ranks))
     if are_own_features and any(None in entry for entry in ranks):
         raise ValueError("Diffusion features have no full rank. To try rank None, name the kernel.")
+    n_classes = len(data.labels.classes)
     ratio, needs_agreement = data.labels_per_paired_row, _view_lacks_a_class(data)
 
     def values_of_C_eta(kernel: Any, C: tuple[float, ...]) -> list[float]:
@@ -54,7 +55,9 @@ def list_candidates(
             return [0.0]
         if C_etas is not None:
             return C_etas
-        agreeing = [strength * min(C) * ratio for strength in _AGREEMENT_STRENGTHS]
+        # One class against very many others has few labels, which full strength would overwhelm.
+        unit = min(C) * ratio * min(1, _MANY_CLASSES / n_classes)
+        agreeing = [strength * unit for strength in _AGREEMENT_STRENGTHS]
         if needs_agreement:
             return agreeing
         # All views' diffusion features estimate the same coordinates, so they agree already.
@@ -71,7 +74,6 @@ def list_candidates(
                 is_easy = C_eta == 0 and len(data.labels.codes) <= _FEW_LABELS and None not in entry
                 solver = "smo" if is_easy else "auto"
                 candidates.append(Hyperparameters(views, C, C_eta, epsilon, tol, solver))
-    n_classes = len(data.labels.classes)
     if are_own_features and C_etas is None and n_classes > _MANY_CLASSES:
         return _affordable(candidates, n_classes, needs_agreement and ratio > 0)
     return candidates
