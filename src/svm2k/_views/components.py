@@ -2,10 +2,11 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import linalg
-from scipy.sparse.linalg import ArpackError, eigsh
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 from sklearn.utils.extmath import row_norms
 
 from svm2k._data.tables import Table
@@ -136,8 +137,11 @@ def _leading_eigenpairs(
     n, rank = len(matrix), min(rank, len(matrix))
     values = None
     if n > 300 and rank <= n // 12:  # where Lanczos' method is the faster
+        # The products are limited by memory traffic, and dsymv reads only half of the matrix.
+        product = partial(linalg.blas.dsymv, 1.0, np.asfortranarray(matrix.T))
+        operator = LinearOperator(matrix.shape, product, dtype=float)
         with suppress(ArpackError):  # as on a constant view; LAPACK then does the work
-            values, vectors = eigsh(matrix, rank, which="LA", v0=np.cos(np.arange(n) ** 2.0))
+            values, vectors = eigsh(operator, rank, which="LA", v0=np.cos(np.arange(n) ** 2.0))
     if values is None:
         values, vectors = linalg.eigh(matrix, driver="evd")
     order = np.argsort(-values, kind="stable")[:rank]
