@@ -37,6 +37,7 @@ EXPECTED_FAILURES = {
         SVM2K(views=WHOLE_TABLE),
         SVM2K(views=WHOLE_TABLE, kernel="linear", agreement="all"),
         SVM2KCV(Cs=[10], ranks=[5], cv=2, views=WHOLE_TABLE),
+        SVM2KCV(Cs=[10], ranks=[5], cv=2),
     ],
     expected_failed_checks=lambda estimator: EXPECTED_FAILURES,
 )

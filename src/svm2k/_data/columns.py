@@ -13,7 +13,7 @@ from svm2k._data.cells import is_column_of_vectors
 from svm2k._data.tables import as_table
 from svm2k._utils.checks import is_sequence, view_name
 
-_HOW_TO_PASS = (
+HOW_TO_PASS = (
     "Pass the views as a list, [X1, X2], or pass one table and name each view's columns, "
     "as in views=(slice(0, 10), slice(10, None))."
 )
@@ -83,16 +83,14 @@ def listed_views(X: Any, all_precomputed: bool, n_views: int | None = None) -> l
         is_stacked = X.shape[2] == n_views if n_views else X.shape[1] != X.shape[2]
         X = np.moveaxis(X, 2, 0) if is_stacked else X
     if len(X) == 0:
-        raise ValueError(f"X holds no view. {_HOW_TO_PASS}")
+        raise ValueError(f"X holds no view. {HOW_TO_PASS}")
     return [as_pandas(part) for part in X]
 
 
 def one_table(X: Any, columns: Any) -> Any:
     """``X`` as a DataFrame, an array or a CSR matrix, from which `columns` will pick the views."""
-    if columns is None:
-        raise ValueError(f"X is not a list of 2-D tables, and `views` is None. {_HOW_TO_PASS}")
-    if not isinstance(columns, list | tuple) or len(columns) < 2:
-        raise ValueError(f"`views` must name the columns of two views or more; got {columns!r}.")
+    if not isinstance(columns, list | tuple) or len(columns) == 0:
+        raise ValueError(f"`views` must list the columns of each view; got {columns!r}.")
     X = as_pandas(X)
     may_hold_text = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OU"
     return X if may_hold_text or isinstance(X, pd.DataFrame) else as_table(X, "X", finite=False)
@@ -100,7 +98,7 @@ def one_table(X: Any, columns: Any) -> Any:
 
 def refuse_both_forms(columns: Any) -> None:
     if columns is not None:
-        raise ValueError(f"X is a list of views, but `views` is set too. {_HOW_TO_PASS}")
+        raise ValueError(f"X is a list of views, but `views` is set too. {HOW_TO_PASS}")
 
 
 def select(table: Any, key: Any, name: str, as_vector: bool) -> Any:

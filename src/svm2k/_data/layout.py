@@ -10,7 +10,9 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from svm2k._data import columns as cut
+from svm2k._data.categories import Categories, find_categories, with_categories_encoded
 from svm2k._data.cells import with_vectors_unpacked
+from svm2k._data.missing_cells import column_medians, with_cells_filled
 from svm2k._data.tables import Table, as_table, check_finite, rows_present, stand_ins
 from svm2k._utils.checks import is_sequence, per_view, view_name
 
@@ -26,7 +28,8 @@ class Layout:
 
     `columns` is the parameter `views`, and lists have an entry for each view. For a precomputed
     kernel, `kernel_columns` marks the training rows that had the view; otherwise it is None.
-    `counted_rows` lists the training rows of positive weight, if some had none.
+    `counted_rows` lists the training rows of positive weight, if some had none. A model that
+    prepares its views has their `categories`, and the `medians` that fill their empty cells.
     """
 
     columns: Any
@@ -37,6 +40,8 @@ class Layout:
     table_width: int | None
     table_names: list[Any] | None
     counted_rows: np.ndarray | None = None
+    categories: list[Categories] | None = None
+    medians: list[np.ndarray | None] | None = None
 
     @property
     def is_precomputed(self) -> list[bool]:
@@ -53,14 +58,13 @@ class Layout:
                     f"The model was fitted with {len(self.widths)} views; got {len(parts)}. Pass "
                     "None in the place of a view that you do not have."
                 )
+        elif self.columns is None and len(self.widths) > 1:
+            raise ValueError(
+                f"The model was fitted with a list of {len(self.widths)} views, and X is one "
+                "table. Pass a list again, with None in the place of a view that you do not have."
+            )
         else:
-            table = cut.one_table(X, self.columns)
-            if self.table_width not in (None, table.shape[1]):
-                raise ValueError(
-                    f"X has {table.shape[1]} features, but {model} is expecting "
-                    f"{self.table_width} features as input."
-                )
-            parts = _select(table, self.columns, self.transformers)
+            parts = self._parts_of_table(cut.as_pandas(X), model)
         # A column with no value at all does not show how wide its vectors would be.
         parts = [
             None if isinstance(part, pd.Series) and part.isna().all() else part for part in parts
@@ -74,10 +78,43 @@ class Layout:
                 self.transformers, self.names, self.widths, strict=True
             )
         ]
-        parts, names, present = _checked_parts(parts, self.transformers, takes_cells)
+        parts = _unpacked(parts, self.transformers, takes_cells)
+        parts, names, present = _checked_parts(parts, self.transformers, self.categories)
         for k in np.flatnonzero(present.any(axis=1)).tolist():
             self._check_columns(k, parts[k], names[k])
         return parts, present
+
+    def _parts_of_table(self, X: Any, model: str) -> list[Any]:
+        given, seen = cut.column_names(X), self.table_names
+        is_named = cut.are_strings(given) and cut.are_strings(seen)
+        if is_named and given and seen and X.columns.is_unique and len(set(seen)) == len(seen):
+            if set(given) < set(seen):
+                return self._parts_of_fewer_columns(X)
+            if self.columns is None and set(given) >= set(seen):
+                return [X[seen]]
+        table = X if self.columns is None else cut.one_table(X, self.columns)
+        width = _table_width(table)
+        if width is not None and self.table_width not in (None, width):
+            raise ValueError(
+                f"X has {width} features, but {model} is expecting {self.table_width} features "
+                "as input."
+            )
+        return _select(table, self.columns, self.transformers)
+
+    def _parts_of_fewer_columns(self, X: pd.DataFrame) -> list[Any]:
+        """A view is None if the frame has none of its columns."""
+        whole = X.reindex(columns=self.table_names)
+        is_given = pd.DataFrame([whole.columns.isin(X.columns)], columns=whole.columns)
+        parts = _select(whole, self.columns, self.transformers)
+        for k, marks in enumerate(_select(is_given, self.columns, [None] * len(parts))):
+            lacking = marks.columns[~marks.iloc[0]].tolist()
+            if len(lacking) < marks.shape[1] and lacking:
+                raise ValueError(
+                    f"X lacks the columns {lacking[:5]} of {view_name(k)}. Give all the columns of "
+                    "a view, or none of them."
+                )
+            parts[k] = None if lacking else parts[k]
+        return parts
 
     def tables(self, parts: list[Any], present: np.ndarray) -> list[Table]:
         tables = [
@@ -95,6 +132,13 @@ class Layout:
 
     def table(self, k: int, part: Any, is_present: np.ndarray) -> Table:
         """View `k` in numbers, with a stand-in for each row that lacks it."""
+        return self.filled(k, self._table_with_empty_cells(k, part, is_present))
+
+    def filled(self, k: int, table: Table) -> Table:
+        medians = self.medians[k] if self.medians else None
+        return table if medians is None else with_cells_filled(table, medians)
+
+    def _table_with_empty_cells(self, k: int, part: Any, is_present: np.ndarray) -> Table:
         if not is_present.all():
             part = take(part, stand_ins(is_present))
         had_view = self.kernel_columns[k]
@@ -137,9 +181,13 @@ class Layout:
 
 
 def split_training_views(
-    X: Any, columns: Any, kernel: Any, preprocess: Any
+    X: Any, columns: Any, kernel: Any, preprocess: Any, prepares: bool = False
 ) -> tuple[list[Any], np.ndarray, Layout]:
-    """Each view's part of ``X``, which rows have each view, and a layout that is not yet fitted."""
+    """Each view's part of ``X``, which rows have each view, and a layout that is not yet fitted.
+
+    One table without `columns` is one view. A model that `prepares` its views takes categories and
+    empty cells.
+    """
     table = None
     kernels = kernel if is_sequence(kernel) else [kernel]
     if cut.is_list_of_views(X, columns):
@@ -147,15 +195,21 @@ def split_training_views(
         parts = cut.listed_views(X, all(kind == "precomputed" for kind in kernels))
         transformers = _transformers(preprocess, len(parts))
     else:
-        table = cut.one_table(X, columns)
+        table = cut.as_pandas(X) if columns is None else cut.one_table(X, columns)
         if "precomputed" in kernels:
             raise ValueError("Precomputed kernels are passed as a list, [K1, K2], with views=None.")
-        transformers = _transformers(preprocess, len(columns))
+        transformers = _transformers(preprocess, 1 if columns is None else len(columns))
         parts = _select(table, columns, transformers)
     for k, part in enumerate(parts):
         if part is None:
             raise ValueError(f"Fitting needs every view, but {view_name(k)} is None.")
-    parts, names, present = _checked_parts(parts, transformers, [False] * len(parts))
+    parts, categories = _unpacked(parts, transformers, [False] * len(parts)), None
+    if prepares:
+        categories = [
+            find_categories(part, view_name(k)) if transformers[k] is None else {}
+            for k, part in enumerate(parts)
+        ]
+    parts, names, present = _checked_parts(parts, transformers, categories)
     kernel_columns: list[np.ndarray | None] = []
     for k, kind in enumerate(per_view("kernel", kernel, len(parts))):
         if not present[k].any():
@@ -169,14 +223,39 @@ def split_training_views(
                 f"The kernel matrix of {view_name(k)} must be square; got shape {parts[k].shape}."
             )
         kernel_columns.append(present[k] if kind == "precomputed" else None)
-    widths, table_width = list(map(_width, parts)), None if table is None else table.shape[1]
-    table_names = cut.column_names(table)
-    layout = Layout(columns, widths, names, transformers, kernel_columns, table_width, table_names)
+    layout = Layout(
+        columns=columns,
+        widths=list(map(_width, parts)),
+        names=names,
+        transformers=transformers,
+        kernel_columns=kernel_columns,
+        table_width=_table_width(table),
+        table_names=cut.column_names(table),
+        categories=categories,
+    )
     return parts, present, layout
 
 
-def fit_transformers(layout: Layout, parts: list[Any], rows: np.ndarray) -> Layout:
-    """Fit each view's transformer to the rows that `rows[k]` marks. None of them sees a label."""
+def fit_layout(
+    layout: Layout, parts: list[Any], present: np.ndarray, rows: np.ndarray
+) -> tuple[Layout, list[Table]]:
+    """Learn view k's transformer and medians from the rows that `rows[k]` marks, with no label.
+
+    Return the fitted layout, and the views in numbers.
+    """
+    layout = _with_fitted_transformers(layout, parts, rows)
+    tables = [layout.table(k, part, present[k]) for k, part in enumerate(parts)]
+    if layout.categories is None:
+        return layout, tables
+    medians = [
+        None if is_kernel else column_medians(table if own_rows.all() else table[own_rows])
+        for table, own_rows, is_kernel in zip(tables, rows, layout.is_precomputed, strict=True)
+    ]
+    layout = replace(layout, medians=medians)
+    return layout, [layout.filled(k, table) for k, table in enumerate(tables)]
+
+
+def _with_fitted_transformers(layout: Layout, parts: list[Any], rows: np.ndarray) -> Layout:
     fitted = list(layout.transformers)
     for k, transformer in enumerate(fitted):
         if transformer is None:
@@ -203,20 +282,31 @@ def _transformers(preprocess: Any, n_views: int) -> list[Any]:
 
 
 def _select(table: Any, columns: Any, transformers: list[Any]) -> list[Any]:
+    if columns is None:
+        return [table]
     return [
         cut.select(table, key, view_name(k), as_vector=transformers[k] is not None)
         for k, key in enumerate(columns)
     ]
 
 
+def _unpacked(parts: list[Any], transformers: list[Any], takes_cells: list[bool]) -> list[Any]:
+    return [
+        part
+        if takes_cells[k]
+        else with_vectors_unpacked(part, view_name(k), may_be_ragged=transformers[k] is not None)
+        for k, part in enumerate(parts)
+    ]
+
+
 def _checked_parts(
-    parts: list[Any], transformers: list[Any], takes_cells: list[bool]
+    parts: list[Any], transformers: list[Any], categories: list[Categories] | None
 ) -> tuple[list[Any], list[list[Any] | None], np.ndarray]:
     """Parts whose rows can be picked, their column names, and a mask of shape (views, rows)."""
     given, names = {}, []
     for k, (part, transformer) in enumerate(zip(parts, transformers, strict=True)):
-        if not takes_cells[k]:
-            part = with_vectors_unpacked(part, view_name(k), may_be_ragged=transformer is not None)
+        if categories is not None and transformer is None:
+            part = with_categories_encoded(part, categories[k])
         names.append(cut.column_names(part))
         if part is not None and transformer is None:
             given[k] = as_table(part, view_name(k), finite=False)
@@ -260,6 +350,11 @@ def take(part: Any, rows: np.ndarray) -> Any:
     if part is None:
         return None
     return part.iloc[rows] if isinstance(part, pd.DataFrame | pd.Series) else part[rows]
+
+
+def _table_width(table: Any) -> int | None:
+    """None for what is not a table, such as a list of documents."""
+    return table.shape[1] if getattr(table, "ndim", None) == 2 else None
 
 
 def _width(part: Any) -> int:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from svm2k._utils.checks import view_name
+
 # What people, NumPy and spreadsheets write for a missing label, and hardly ever call a class.
 _MARKER = re.compile(
     r"\?*|<na>|#?n/a|n\.a\.?|\\n|nan|null|unknown|missing|tbd"
@@ -20,6 +22,8 @@ _MARKER_IF_COMMON = re.compile(
     r"none|na|unk|todo|unassigned|undefined|pending|x|[-._*\u2013\u2014]+|(-\d+|9{2,}|255)(\.0)?",
     re.IGNORECASE,
 )
+# Among fewer unlabeled rows, an honest column could have one value by chance.
+_FEWEST_UNLABELED = 10
 
 
 def refuse_unnamed_marker(classes: list[Any], commonest: Any = None) -> None:
@@ -57,6 +61,34 @@ def refuse_unused_marker(classes: list[Any], unlabeled: Any, is_fully_labeled: b
             "turn the unlabeled rows into a class, and cannot be used. If every row does have a "
             "label, leave `unlabeled` out."
         )
+
+
+def refuse_column_of_labels(
+    parts: list[Any], names: list[list[Any] | None], is_labeled: np.ndarray, present: np.ndarray
+) -> None:
+    """Labels that are left among the features would be learned in place of the features."""
+    for k, part in enumerate(parts):
+        labeled, unlabeled = present[k] & is_labeled, present[k] & ~is_labeled
+        is_numeric = isinstance(part, np.ndarray) and part.ndim == 2 and part.dtype.kind in "fi"
+        if not (is_numeric and labeled.any() and unlabeled.sum() >= _FEWEST_UNLABELED):
+            continue
+        marker = part[unlabeled.argmax()]
+        is_suspect = ~_equal(part[labeled], marker).any(axis=0)
+        own_names = names[k]
+        if own_names is None:  # In a table of counts, a rare word could pass the test by chance.
+            is_suspect &= np.isnan(marker) | (marker == -1)
+        for column in np.flatnonzero(is_suspect):
+            if _equal(part[unlabeled, column], marker[column]).all():
+                name = repr(own_names[column]) if own_names else column
+                raise ValueError(
+                    f"Column {name} of {view_name(k)} tells the labeled rows from the others, so "
+                    "it seems to hold the labels themselves. Leave it out of X. If it is a "
+                    "measurement that only the labeled rows have, make it a view of its own."
+                )
+
+
+def _equal(values: np.ndarray, marker: np.ndarray) -> np.ndarray:
+    return (values == marker) | (np.isnan(values) & np.isnan(marker))
 
 
 def refuse_misreading_wrappers(is_labeled: np.ndarray, unlabeled: Any) -> None:

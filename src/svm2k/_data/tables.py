@@ -5,12 +5,15 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.constants import golden
 from sklearn.utils import check_array
 
 from svm2k._utils.memory import row_blocks
 
 # One view in numbers: a 2-D array or a SciPy CSR matrix. SciPy ships no types to say so with.
 Table: TypeAlias = Any
+
+_ROWS_FOR_A_MEDIAN = 101
 
 
 def as_table(data: Any, name: str, *, finite: bool = True) -> Table:
@@ -74,8 +77,29 @@ def check_finite(
     column_name = repr(column_names[column]) if column_names else column
     raise ValueError(
         f"There is NaN or infinity in {name}, first at row {row}, column {column_name}. "
-        "Impute such values. Only a row that is NaN in all of a view's columns lacks that view."
+        "Replace such values. Only a row that is NaN in all of a view's columns lacks that view, "
+        "and other empty cells are filled in only by SVM2KCV(), or under a `scaling`."
     )
+
+
+def median_row(table: Table) -> np.ndarray:
+    """The median of a sample of rows. It is 0 in mostly zero columns, so they stay sparse."""
+    sample = some_rows(table)
+    if not sparse.issparse(sample):
+        return np.median(sample.astype(np.float64), axis=0)
+    counts = np.bincount(sample.indices, minlength=sample.shape[1])
+    filled, center = np.flatnonzero(2 * counts >= sample.shape[0]), np.zeros(sample.shape[1])
+    center[filled] = np.median(sample[:, filled].toarray().astype(np.float64), axis=0)
+    return center
+
+
+def some_rows(table: Table) -> Table:
+    """Steps of the golden ratio spread evenly, and unlike a stride never lock onto a period."""
+    n_rows = table.shape[0]
+    if n_rows <= 2 * _ROWS_FOR_A_MEDIAN:
+        return table
+    places = np.arange(_ROWS_FOR_A_MEDIAN) * golden % 1
+    return table[(places * n_rows).astype(int)]
 
 
 def rows_present(part: Any) -> np.ndarray:

@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import connected_components
 from svm2k._data.columns import check_same_index
 from svm2k._data.groups import groups_of_copies, read_groups
 from svm2k._data.labels import Labels, read_labels
-from svm2k._data.layout import Layout, fit_transformers, split_training_views, take
-from svm2k._data.markers import refuse_misreading_wrappers
+from svm2k._data.layout import Layout, fit_layout, split_training_views, take
+from svm2k._data.markers import refuse_column_of_labels, refuse_misreading_wrappers
 from svm2k._data.tables import Table, check_finite
 from svm2k._data.weights import class_weights, read_weights
 from svm2k._utils.checks import one_of, view_name
@@ -128,6 +128,7 @@ def read_training_set(
     groups: Any = None,
     *,
     needs_folds: bool = False,
+    prepares: bool = False,
     views: Any = None,
     kernel: Any = None,
     preprocess: Any = None,
@@ -139,14 +140,16 @@ def read_training_set(
     """Check and convert the arguments of `fit`, under the estimator's parameters of these names.
 
     The layout reads later rows in the same way. Copies of a row are only looked for if the
-    caller `needs_folds`.
+    caller `needs_folds`. A model that `prepares` its views takes categories and empty cells.
     """
     one_of("agreement", agreement, ("unlabeled", "labeled", "all"))
-    parts, present, layout = split_training_views(X, views, kernel, preprocess)
+    parts, present, layout = split_training_views(X, views, kernel, preprocess, prepares)
     check_same_index(X, y=y, sample_weight=sample_weight, groups=groups)
     n_rows = present.shape[1]
     labels = read_labels(y, unlabeled, n_rows, layout.widths)
     refuse_misreading_wrappers(labels.is_labeled, unlabeled)
+    if prepares:
+        refuse_column_of_labels(parts, layout.names, labels.is_labeled, present)
     weights = read_weights(sample_weight, n_rows)
     agreeing = {
         "unlabeled": ~labels.is_labeled,
@@ -163,8 +166,7 @@ def read_training_set(
     present, weights = present[:, kept], weights[kept]
 
     feature_rows = _feature_rows(present, labels, map_rows)
-    layout = fit_transformers(layout, parts, feature_rows)
-    tables = [layout.table(k, part, present[k]) for k, part in enumerate(parts)]
+    layout, tables = fit_layout(layout, parts, present, feature_rows)
     for k, table in enumerate(tables):
         if not layout.is_precomputed[k]:  # A kernel matrix has a check of its own.
             check_finite(table, view_name(k), layout.table_columns(k), layout.counted_rows)

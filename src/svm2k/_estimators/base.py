@@ -27,6 +27,7 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
     kernel: Any
     views: Any
     preprocess: Any
+    scaling: Any
     unlabeled: Any
     class_weight: Any
     agreement: str
@@ -61,6 +62,12 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
         check_same_index(X, y=y, sample_weight=sample_weight)
         return labeled_accuracy(predicted, y, self.classes_, self.unlabeled, sample_weight)
 
+    @property
+    def _prepares(self) -> bool:
+        """Whether the views are scaled. Only then are categories encoded and empty cells filled."""
+        scalings = self.scaling if is_sequence(self.scaling) else [self.scaling]
+        return any(name not in (None, "none", "auto") for name in scalings)
+
     def _read_training_set(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, needs_folds: bool
     ) -> tuple[TrainingSet, Layout]:
@@ -70,6 +77,7 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
             sample_weight,
             groups,
             needs_folds=needs_folds,
+            prepares=self._prepares,
             views=self.views,
             kernel=self.kernel,
             preprocess=self.preprocess,
@@ -122,4 +130,5 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
         kernels = self.kernel if is_sequence(self.kernel) else [self.kernel]
         tags.input_tags.pairwise = all(kind == "precomputed" for kind in kernels)
         tags.input_tags.sparse = not tags.input_tags.pairwise
+        tags.input_tags.allow_nan = self._prepares
         return tags

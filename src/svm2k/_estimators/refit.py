@@ -25,7 +25,7 @@ class Refitter:
     ) -> None:
         self._groups = groups
         self.parts, self.present, layout = split_training_views(
-            X, estimator.views, estimator.kernel, estimator.preprocess
+            X, estimator.views, estimator.kernel, estimator.preprocess, estimator._prepares
         )
         self.is_precomputed = layout.is_precomputed
         self.estimator = type(estimator)(**estimator.get_params(deep=False))

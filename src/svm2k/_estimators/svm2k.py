@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from svm2k._data.columns import HOW_TO_PASS, is_list_of_views
 from svm2k._data.labels import warn_unless_unlabeled
 from svm2k._data.layout import Layout
 from svm2k._data.tables import Table
@@ -215,6 +216,12 @@ class SVM2K(MultiviewClassifier):
             form a group if they are exact copies in all views or in one.
         """
         self._check_params()
+        if self.C_eta != 0 and self.views is None and not is_list_of_views(X, None):
+            raise ValueError(
+                f"X is one table and `views` is None, so there are no views to agree. "
+                f"{HOW_TO_PASS} If the table is all that you have, use SVM2KCV, or set C_eta=0 for "
+                "a plain SVM."
+            )
         data, layout = self._read_training_set(X, y, sample_weight, groups, self.probability)
         if self.C_eta != 0 and self.agreement != "labeled" and data.n_views > 1:
             warn_unless_unlabeled(data.labels)

@@ -193,6 +193,10 @@ class SVM2KCV(MultiviewClassifier):
         if "auto" in self._kernels() and not is_default_gamma:
             raise ValueError("kernel='auto' sets its own widths. To set gamma, name the kernel.")
 
+    @property
+    def _prepares(self) -> bool:
+        return bool(self._own_kernels()) or super()._prepares
+
     def _kernels(self) -> list[Any]:
         return list(self.kernel) if is_sequence(self.kernel) else [self.kernel]
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
-from svm2k._data.tables import Table
+from svm2k._data.tables import Table, median_row
 from svm2k._utils.memory import row_blocks
 from svm2k._views.grams import (
     DenseGram,
@@ -21,7 +21,7 @@ from svm2k._views.grams import (
 )
 from svm2k._views.outliers import with_outlying_rows_pulled_in
 from svm2k._views.rbf import rbf_kernel
-from svm2k._views.statistics import column_moments, median_row
+from svm2k._views.statistics import column_moments
 from svm2k._views.validation import checked_gram
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import euclidean_distances
 
-from svm2k._data.tables import Table
+from svm2k._data.tables import Table, median_row
 from svm2k._utils.memory import row_blocks
 from svm2k._views.grams import as_float, dense_block
-from svm2k._views.statistics import column_moments, median_row, shifted, squared_lengths
+from svm2k._views.statistics import column_moments, shifted, squared_lengths
 
 # Distances from the median row are in units of their median. Far rows lie beyond the first number,
 # and are also _FAR_GAP times as far out as all the others, so that a long tail is not far. An

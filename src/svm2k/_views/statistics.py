@@ -2,35 +2,13 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.constants import golden
 from sklearn.utils.extmath import row_norms
 
-from svm2k._data.tables import Table
+from svm2k._data.tables import Table, median_row, some_rows
 from svm2k._utils.memory import row_blocks
 from svm2k._views.grams import as_float, dense_block
 
-_ROWS_FOR_A_MEDIAN = 101
 _DISTANT = 100.0  # times the typical distance between a row and the center
-
-
-def median_row(table: Table) -> np.ndarray:
-    """The median of a sample of rows. It is 0 in mostly zero columns, so they stay sparse."""
-    sample = _some_rows(table)
-    if not sparse.issparse(sample):
-        return np.median(as_float(sample), axis=0)
-    counts = np.bincount(sample.indices, minlength=sample.shape[1])
-    filled, center = np.flatnonzero(2 * counts >= sample.shape[0]), np.zeros(sample.shape[1])
-    center[filled] = np.median(dense_block(sample[:, filled]), axis=0)
-    return center
-
-
-def _some_rows(table: Table) -> Table:
-    """Steps of the golden ratio spread evenly, and unlike a stride never lock onto a period."""
-    n_rows = table.shape[0]
-    if n_rows <= 2 * _ROWS_FOR_A_MEDIAN:
-        return table
-    places = np.arange(_ROWS_FOR_A_MEDIAN) * golden % 1
-    return table[(places * n_rows).astype(int)]
 
 
 def distant_center(table: Table) -> np.ndarray:
@@ -38,7 +16,7 @@ def distant_center(table: Table) -> np.ndarray:
 
     Inner products of such rows are all nearly equal, and their differences drown in rounding.
     """
-    sample = as_float(_some_rows(table))
+    sample = as_float(some_rows(table))
     center = median_row(sample)
     with np.errstate(over="ignore"):
         typical = np.median(squared_lengths(shifted(sample, center)))

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from svm2k._data.labels import read_labels
-from svm2k._data.layout import fit_transformers, split_training_views
+from svm2k._data.layout import fit_layout, split_training_views
 from svm2k._data.tables import Table
 from svm2k._estimators.refit import Refitter
 from svm2k._estimators.svm2k import SVM2K
@@ -64,14 +64,13 @@ class Deployed:
         """
         estimator = self.training.estimator
         parts, present, layout = split_training_views(
-            self.training.parts, None, estimator.kernel, estimator.preprocess
+            self.training.parts, None, estimator.kernel, estimator.preprocess, estimator._prepares
         )
         is_seen = present & np.isin(np.arange(present.shape[1]), seen)
         # Callers ignore a view that none of those rows has. Its transformer must still be fitted,
         # so it gets all the rows.
         is_seen |= present & ~is_seen.any(axis=1, keepdims=True)
-        layout = fit_transformers(layout, parts, is_seen)
-        tables = layout.tables(parts, present)
+        layout, tables = fit_layout(layout, parts, present, is_seen)
         if spare is None:
             return tables, present
         for k, spare_table in enumerate(layout.tables(spare.parts, spare.present)):

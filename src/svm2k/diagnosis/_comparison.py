@@ -39,7 +39,8 @@ def diagnose(
     The model's settings are cross-validated beside simpler ones on the same folds: each view alone,
     one SVM on the sum of the views' kernels, no agreement, and no unlabeled rows. A search makes
     its choices again in every fold, while an ``SVM2K`` keeps its ``C`` throughout. A view alone
-    gives the commonest class to the rows that lack it. See :ref:`sec-own-data-diagnose`.
+    gives the commonest class to the rows that lack it. If there is only one view, the only simpler
+    version is that without unlabeled rows. See :ref:`sec-own-data-diagnose`.
 
     Parameters
     ----------
@@ -77,8 +78,10 @@ def diagnose(
     [predicted] = cross_validate([every_version], folds, parallel=True, n_jobs=n_jobs)
 
     tested = tested_rows(folds)
-    alone = [f"{view_name(k)} alone" for k in range(data.n_views)]
-    versions = [*alone, JOINED, NO_AGREEMENT, NO_UNLABELED, MODEL]
+    versions = [NO_UNLABELED, MODEL]
+    if data.n_views > 1:
+        alone = [f"{view_name(k)} alone" for k in range(data.n_views)]
+        versions = [*alone, JOINED, NO_AGREEMENT, *versions]
     is_right = pd.DataFrame(predicted == codes[tested, None], index=tested, columns=versions)
     return Diagnosis(is_right.sort_index(), correlations, effective_size(data.groups[tested]))
 
@@ -102,14 +105,15 @@ def _predict_by_each_version(refitter: Refitter, y: np.ndarray, fold: Fold) -> n
             # If the model raised its own C, the simpler versions get the same.
             same_C = {"C": full.model.C_[0]} if full.model._may_raise_C else {}
             no_agreement, no_unlabeled = {"C_eta": 0, **same_C}, {"map_rows": "auto", **same_C}
-        for k, has_view in enumerate(refitter.present):
-            if len(set(y[labeled[has_view[labeled]]])) > 1:
-                columns.append(predicted(refitter.fit(train, y, [k], **no_agreement)))
-            else:
-                columns.append(np.full(len(test), commonest))
-        separate = refitter.fit(train, y, **no_agreement)
-        columns.append(_predict_by_joined_views(refitter, separate, y, labeled, test))
-        columns.append(predicted(separate))
+        if len(refitter.parts) > 1:
+            for k, has_view in enumerate(refitter.present):
+                if len(set(y[labeled[has_view[labeled]]])) > 1:
+                    columns.append(predicted(refitter.fit(train, y, [k], **no_agreement)))
+                else:
+                    columns.append(np.full(len(test), commonest))
+            separate = refitter.fit(train, y, **no_agreement)
+            columns.append(_predict_by_joined_views(refitter, separate, y, labeled, test))
+            columns.append(predicted(separate))
         columns.append(predicted(refitter.fit(labeled, y, **no_unlabeled)))
         columns.append(predicted(full))
     return np.column_stack(columns)
@@ -145,6 +149,8 @@ def _predict_by_joined_views(
 
 def _canonical_correlations(model: SVM2K | SVM2KCV, data: TrainingSet) -> np.ndarray:
     """Between the views' leading kernel principal components; for a search, its first kind."""
+    if data.n_views == 1:
+        return np.empty(0)
     if isinstance(model, SVM2KCV):
         settings = model._candidates(data)[0]
     else:

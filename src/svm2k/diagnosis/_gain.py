@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import RidgeClassifier
 
+from svm2k._data.columns import HOW_TO_PASS
 from svm2k._data.training_set import read_training_set
 from svm2k._training.automatic import SCALE_STRENGTH
 from svm2k._utils.checks import positive_integer
@@ -47,6 +48,8 @@ def predicted_gain(
         Percentage points; negative where agreement does harm.
     """
     data, _ = read_training_set(X, y, views=views, unlabeled=unlabeled)
+    if data.n_views < 2:
+        raise ValueError(f"Agreement needs two views or more, and X has one. {HOW_TO_PASS}")
     labels, is_complete = data.labels, data.present.all(axis=0)
     codes = labels.code_of_row[is_complete]
     is_known = codes >= 0

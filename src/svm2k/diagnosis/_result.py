@@ -28,7 +28,7 @@ class Diagnosis:
     canonical_correlations : ndarray
         Between the views' leading kernel principal components, in the order of the directions.
         Half of the rows find the directions and the others measure them, so unrelated views get
-        about 0. With more than two views, each is a mean over the pairs.
+        about 0. With more than two views, each is a mean over the pairs. With one view it is empty.
     n_independent : float, optional
         How many independent rows the held-out ones are worth, which is fewer if they form groups.
         By default, all of them.
@@ -69,10 +69,11 @@ class Diagnosis:
         parts = [
             f"The model is right on {own.mean():.0%} of {len(own):,} held-out labels "
             f"({low:.0%} to {high:.0%}).",
-            f"Does agreement help? {_answer(frame.loc[NO_AGREEMENT])}",
-            f"Do the unlabeled rows help? {_answer(frame.loc[NO_UNLABELED])}",
         ]
-        others = frame.drop([NO_AGREEMENT, NO_UNLABELED])
+        if NO_AGREEMENT in frame.index:
+            parts.append(f"Does agreement help? {_answer(frame.loc[NO_AGREEMENT])}")
+        parts.append(f"Do the unlabeled rows help? {_answer(frame.loc[NO_UNLABELED])}")
+        others = frame.drop([NO_AGREEMENT, NO_UNLABELED], errors="ignore")
         if len(better := others.index[others["high"] < 0]):
             parts.append(f"Better than the model: {', '.join(better)}.")
         return " ".join(parts)
@@ -91,7 +92,10 @@ class Diagnosis:
         left.set_xlabel("the model's lead (points)")
         shown = self.canonical_correlations[:_CORRELATIONS_SHOWN]
         right.bar(np.arange(1, len(shown) + 1), shown)
-        right.set(xlabel="direction", ylabel="canonical correlation", ylim=(min(0, *shown), 1))
+        right.set(
+            xlabel="direction", ylabel="canonical correlation", ylim=(shown.min(initial=0), 1)
+        )
+        right.set_visible(len(shown) > 0)
         right.xaxis.get_major_locator().set_params(integer=True)
         return figure
 
@@ -101,11 +105,11 @@ class Diagnosis:
 
     def _correlations(self) -> str:
         first = ", ".join(f"{rho:.2f}" for rho in self.canonical_correlations[:5])
-        return f"The first canonical correlations: {first}."
+        return f"The first canonical correlations: {first}." if first else ""
 
     def __repr__(self) -> str:
         table = self.to_frame().to_string(float_format="{:.1f}".format, na_rep="")
-        return "\n\n".join([self.conclusion, table, self._correlations()])
+        return "\n\n".join([self.conclusion, table, self._correlations()]).rstrip()
 
     def _repr_html_(self) -> str:
         table = self.to_frame().to_html(float_format="{:.1f}".format, na_rep="", border=0)
