@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from scipy import sparse
-from sklearn.datasets import load_breast_cancer
+from scipy import io, sparse
+from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 from svm2k import SVM2KCV
@@ -74,3 +75,25 @@ def test_a_named_scaling_is_obeyed_and_a_useless_result_warns(cancer):
     assert model.score(views, truth) < 0.7
     assert model.set_params(scaling=("log", "auto")).fit(views, y).scaling_[0] == "log"
     assert model.score(views, truth) > 0.9
+
+
+def test_a_lone_view_is_standardized_only_if_its_columns_differ_in_their_units():
+    def scaling(X):
+        return SVM2KCV(Cs=[1], ranks=[5]).fit(X, np.r_[0, 1, np.full(len(X) - 2, np.nan)]).scaling_
+
+    pixels = load_digits().data[:300]
+    assert scaling(pixels) == ("uniform",)
+    assert scaling(PCA(40).fit_transform(pixels)) == ("uniform",)
+    assert scaling(load_breast_cancer().data) == ("standard",)
+
+
+def test_ten_labels_seldom_overrule_tf_idf_on_web_pages_by_luck(public_data):
+    content = io.loadmat(public_data / "WebKB.mat")
+    views, truth = list(map(sparse.csr_array, content["X"].ravel())), content["y"].ravel()
+    chosen = []
+    for seed in range(8):
+        rng, y = np.random.default_rng(seed), np.full(len(truth), np.nan)
+        for label in np.unique(truth):
+            y[rng.choice(np.flatnonzero(truth == label), 5, replace=False)] = label
+        chosen += choose_scalings(read_training_set(views, y)[0], ["auto"] * 2)
+    assert chosen.count("tf-idf") >= 15

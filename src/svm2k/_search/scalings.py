@@ -15,8 +15,11 @@ from sklearn.metrics import euclidean_distances
 from svm2k._data.tables import Table
 from svm2k._data.training_set import TrainingSet
 from svm2k._utils.checks import view_name
+from svm2k._views.grams import as_float
 from svm2k._views.landmarks import class_by_class, sample_landmarks
+from svm2k._views.outliers import with_wild_cells_pulled_in
 from svm2k._views.scaling import SCALINGS, fit_scaling
+from svm2k._views.statistics import column_moments
 
 # Half of scikit-learn's gamma="scale" on a scaled view: narrow kernels are left to diffusion.
 GAMMA = 0.5
@@ -25,8 +28,11 @@ _NEIGHBORS = 10
 _TEXT_DENSITY = 0.25  # non-negative tables with fewer nonzero entries may be counts of words
 _RIDGE = 0.3  # on a kernel of unit variance; it ranks scalings alike over a wide range
 # With few labels the neighbor test is the better judge, so they must overrule it by this many
-# standard errors.
-_MIN_Z_TO_OVERRULE = 1.0
+# standard errors. On counts of words the other scalings can be far worse, and win by luck alone.
+_MIN_Z_TO_OVERRULE, _MIN_Z_FOR_COUNTS = 1.0, 3.0
+# A lone view keeps its proportions if its variance is spread over this many columns, or over this
+# share of them.
+_MANY_COLUMNS, _MOST_COLUMNS = 10, 0.7
 
 
 def choose_scalings(data: TrainingSet, asked: list[str]) -> list[str]:
@@ -47,8 +53,12 @@ def choose_scalings(data: TrainingSet, asked: list[str]) -> list[str]:
             distances = euclidean_distances(scaled, squared=True)
             options[k].append(_Distances(name, distances, has_view[rows], is_neighbor_test))
 
+    if data.n_views == 1:
+        proposals = [_proposal_for_lone_view(options[0], data.tables[0][landmarks])]
+    else:
+        proposals = _proposals(options)
     chosen = []
-    for k, proposed in enumerate(_proposals(options)):
+    for k, proposed in enumerate(proposals):
         judges = labeled[data.present[k, labeled]]
         codes = data.labels.code_of_row[judges]
         chosen.append(_unless_overruled(proposed, options[k], np.searchsorted(rows, judges), codes))
@@ -145,6 +155,22 @@ def _proposals(options: list[list[_Distances]]) -> list[_Distances]:
     return proposals
 
 
+def _proposal_for_lone_view(options: list[_Distances], table: Table) -> _Distances:
+    """With no other view to compare it with, look at how the variance is spread over the columns.
+
+    Among columns in different units, the few with the largest numbers have nearly all of it. In
+    embeddings, pixels and principal components many columns share it.
+    """
+    if len(options) == 1 or SCALINGS[options[0].name].for_counts:
+        return options[0]
+    variances = column_moments(with_wild_cells_pulled_in(as_float(table)), view_name(0))[1]
+    shares = variances[variances > 0] / variances.sum()
+    enough = min(_MANY_COLUMNS, _MOST_COLUMNS * len(shares))
+    # The effective number of columns is 1 / sum(shares ** 2).
+    name = "uniform" if enough * (shares @ shares) <= 1 else "standard"
+    return next(option for option in options if option.name == name)
+
+
 def _least_mismatch(option: _Distances, others: list[_Distances]) -> float:
     """Against another view, under whichever of its scalings fits this one the best."""
     return min(option.mismatch(other) + other.mismatch(option) for other in others)
@@ -158,5 +184,6 @@ def _unless_overruled(
         return proposed.name
     errors = np.array([option.held_out_errors(labeled, codes) for option in options])
     excess = errors - errors[options.index(proposed)]
-    at_worst = excess.mean(axis=1) + _MIN_Z_TO_OVERRULE * excess.std(axis=1) / np.sqrt(len(codes))
+    min_z = _MIN_Z_FOR_COUNTS if SCALINGS[proposed.name].for_counts else _MIN_Z_TO_OVERRULE
+    at_worst = excess.mean(axis=1) + min_z * excess.std(axis=1) / np.sqrt(len(codes))
     return options[at_worst.argmin()].name if at_worst.min() < -1e-9 else proposed.name
