@@ -13,6 +13,7 @@ from svm2k._data.training_set import TrainingSet
 from svm2k._estimators.base import MultiviewClassifier
 from svm2k._estimators.svm2k import SVM2K
 from svm2k._search.candidates import list_candidates
+from svm2k._search.confidence import accuracy_interval
 from svm2k._search.scalings import GAMMA, choose_scalings
 from svm2k._search.search import SearchResult, search, warn_if_useless
 from svm2k._training.hyperparameters import Hyperparameters
@@ -23,12 +24,19 @@ from svm2k._views.settings import ViewSettings, read_scalings, read_view_setting
 class SVM2KCV(MultiviewClassifier):
     """SVM_2K that picks the scaling, ``C_eta``, ``C`` and ``rank`` from the labeled rows.
 
-    With no arguments it needs no preparation of the data. It scales each view and learns two
-    kinds of low-rank features. It then cross-validates :class:`SVM2K` under each setting, refits
-    the few that held-out rows favor, and averages them, with no weight on a view that is plainly
-    useless. Time is linear in the number of rows, and a long search shows a progress bar. It warns
-    if the result is not clearly better on held-out rows than the largest class.
-    :ref:`ch-defaults` explains the steps and compares the result with other methods.
+    With no arguments it needs no preparation of the data. ``X`` may be a list of views, a table
+    that ``views`` cuts up, or one table, which is then the only view. Columns of categories become
+    indicators, and an empty cell gets the median of its column.
+
+    It scales each view and learns two kinds of low-rank features. It cross-validates
+    :class:`SVM2K` under each setting, and averages the few that held-out rows favor with two
+    k-means models that start from the labels. That average then teaches each view to predict
+    without the others, so ``predict([X1, None])`` gains from views that only the training rows
+    had. With a ``kernel`` of your own, or ``average=False``, there is no k-means and no teaching.
+
+    Time is linear in the number of rows, and a long search shows a progress bar. It warns if the
+    result is not clearly better on held-out rows than the largest class. :ref:`ch-defaults`
+    explains the steps and compares the result with other methods.
 
     Parameters
     ----------
@@ -80,10 +88,15 @@ class SVM2KCV(MultiviewClassifier):
         The average's accuracy on held-out rows. Each fold is scored with weights from the other
         folds, but their models and the scaling have seen its labels. So with few labels it errs
         on the high side, though less than the best setting's own accuracy does.
+    best_score_interval_ : tuple of float
+        A 95% interval around ``best_score_``, for the accuracy on rows like the labeled ones. It is
+        (0, 1) if no label could be held out. :ref:`sec-defaults-confidence` measures its coverage.
+    k_means_weight_ : float
+        The share of the average that the k-means models have. ``estimators_`` have the rest.
     cv_results_ : dict of lists
         One entry for each setting, ready for a DataFrame: ``"kernel"``, ``"rank"``, ``"C"``,
         ``"C_eta"``, the held-out ``"accuracy"`` and squared hinge ``"loss"``, and each view's
-        share of the average, ``"weight_1"``, ``"weight_2"`` and so on. ``SVM2K(**params)`` refits
+        share among the SVMs, ``"weight_1"``, ``"weight_2"`` and so on. ``SVM2K(**params)`` refits
         the setting with an entry of ``"params"``. If every class has a single label, nothing can
         be held out: accuracy and loss are NaN, and the first settings are used.
     best_params_ : dict
@@ -157,18 +170,25 @@ class SVM2KCV(MultiviewClassifier):
         candidates = self._candidates(data)
         rng = check_random_state(self.random_state)
         found = search(
-            data, candidates, n_folds=self.cv, average=self.average, rng=rng, n_jobs=self.n_jobs
+            data,
+            candidates,
+            n_folds=self.cv,
+            average=self.average,
+            are_own_features=bool(self._own_kernels()),
+            rng=rng,
+            n_jobs=self.n_jobs,
         )
-        warn_if_useless(found, data, aims_at_accuracy=self.class_weight is None)
+        warn_if_useless(found, aims_at_accuracy=self.class_weight is None)
 
         # Only now does the model change, so a failed or interrupted fit leaves the last one whole.
         self._record(layout, data, candidates, found)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Probabilities of ``classes_``: a softmax of the scores, scaled to fit held-out rows.
+        """Probabilities of ``classes_``, given the views that each row has.
 
-        They are as rough as the labels are few, and err towards confidence.
+        They are a softmax of the scores, scaled so that the mean confidence is an estimate of the
+        accuracy. That comes from held-out labels, and from a bootstrap where those are very few.
         """
         scores, present = self._scores(X)
         return self._ensemble.probabilities(scores, present)
@@ -278,6 +298,8 @@ class SVM2KCV(MultiviewClassifier):
     ) -> None:
         self._record_input(layout, data)
         self._ensemble, self.best_score_ = found.ensemble, found.accuracy
+        self.best_score_interval_ = accuracy_interval(found.accuracy, found.n_independent)
+        self.k_means_weight_ = found.k_means_weight
         self.estimators_ = [
             SVM2K(**self._svm2k_params(result.settings))._record(layout, data, result)
             for result in found.final_fits

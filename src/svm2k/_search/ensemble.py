@@ -6,108 +6,17 @@ import numpy as np
 from scipy.special import softmax
 
 from svm2k._data.tables import Table
-from svm2k._data.training_set import TrainingSet
-from svm2k._search.held_out import HeldOut
-from svm2k._search.stacking import best_weights, stacked_weights
-from svm2k._training.calibration import calibrate
-from svm2k._training.model import FittedModel, TrainingResult
+from svm2k._search.average import Average, Member
+from svm2k._search.stacking import Stacker
+from svm2k._search.subsets import Imitator
 from svm2k._training.scores import (
     mean_over_views,
     per_class,
-    score_shifts_and_scales,
     usual_view_sets,
     view_set_name,
     view_sets,
 )
 from svm2k._views.view import features_in_blocks
-
-# Useless scores get a slope of zero. The offsets are divided by the slope, so it needs a floor.
-_LEAST_SLOPE = 0.1
-
-
-@dataclass(frozen=True, eq=False)
-class Member:
-    """A model, with the shift of each view and the scale that make its scores comparable."""
-
-    model: FittedModel
-    centers: np.ndarray
-    units: np.ndarray
-
-    def scores(self, k: int, features: Table) -> np.ndarray:
-        return (self.model.scores(k, features) - self.centers[k]) / self.units
-
-
-def make_member(result: TrainingResult, data: TrainingSet, standardize: bool) -> Member:
-    model = result.model
-    if standardize:
-        return Member(model, *score_shifts_and_scales(result.scores, data))
-    return Member(model, np.zeros_like(model.biases), np.ones(model.biases.shape[1]))
-
-
-@dataclass(frozen=True, eq=False)
-class Average:
-    """A weight for each (member, view), an offset for each problem, and a slope to log-odds."""
-
-    weights: np.ndarray
-    offsets: np.ndarray
-    slope: float
-
-
-@dataclass(frozen=True, eq=False)
-class Stacker:
-    """Chooses averages from held-out scores. With `pick_one` it takes the best candidate alone.
-
-    `prior` holds the classes' probabilities before any score is seen.
-    """
-
-    held_out: HeldOut
-    prior: np.ndarray
-    pick_one: bool
-
-    def weights(self) -> np.ndarray:
-        if not self.pick_one:
-            return best_weights(self.held_out)
-        weights = np.zeros(self.held_out.scores.shape[:2])
-        weights[np.nan_to_num(self.held_out.losses()).argmin()] = 1 / len(self.held_out.present)
-        return weights
-
-    def average(self, weights: np.ndarray) -> Average:
-        """Add the slope under which softmax(slope * average + log prior) fits the best."""
-        is_used = weights.sum(axis=0) > 0
-        held_out = self.held_out.of_views(is_used)
-        slope = 2.0 if held_out.scores.shape[-1] == 1 else 1.0
-        if len(held_out.codes):
-            scores = _weighted(held_out, weights[:, is_used])
-            slope = calibrate(scores, held_out.codes, held_out.weights, self.prior).slope
-        slope = max(slope, _LEAST_SLOPE)
-        offsets = (np.log(self.prior) - np.log(self.prior).mean()) / slope
-        return Average(weights, np.diff(offsets) if len(offsets) == 2 else offsets, slope)
-
-    def average_of(self, views: np.ndarray) -> Average:
-        """Weigh some of the views afresh, to stand without the others."""
-        weights = np.zeros(self.held_out.scores.shape[:2])
-        if self.pick_one:
-            weights[:, views] = 1 / views.sum()
-        else:
-            weights[:, views] = stacked_weights(self.held_out.of_views(views))
-        return self.average(weights)
-
-    def accuracy(self) -> float:
-        """Each fold is scored by an average that was chosen on the other folds."""
-        held_out = self.held_out
-        scores = np.empty(held_out.scores.shape[2:])
-        for fold in np.unique(held_out.folds):
-            rows = held_out.folds == fold
-            others = replace(self, held_out=held_out.of_rows(~rows))
-            average = others.average(others.weights())
-            scores[rows] = _weighted(held_out.of_rows(rows), average.weights) + average.offsets
-        return held_out.accuracy(scores)
-
-
-def _weighted(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
-    """The average's scores, with the weights rescaled to the views that each row has."""
-    totals = np.maximum(weights.sum(axis=0) @ held_out.present, 1e-12)
-    return np.tensordot(weights, np.nan_to_num(held_out.scores), axes=2) / totals[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +25,7 @@ class Ensemble:
 
     members: list[Member]
     prepared: dict[str, Average]
-    stacker: Stacker | None
+    stacker: Stacker | Imitator | None
 
     def average(self, views: np.ndarray) -> Average:
         name = view_set_name(views)

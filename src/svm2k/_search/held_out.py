@@ -10,9 +10,9 @@ import numpy as np
 from svm2k._data.training_set import TrainingSet
 from svm2k._training.cross_validation import cross_validate, held_out_scores, tested_rows
 from svm2k._training.features import Features
-from svm2k._training.folds import Fold, deal_folds
+from svm2k._training.folds import Fold
 from svm2k._training.hyperparameters import Hyperparameters
-from svm2k._training.scores import mean_over_views, per_class
+from svm2k._training.scores import mean_over_views, per_class, signs_of
 from svm2k._views.landmarks import with_some_of_each_kind
 from svm2k._views.settings import ViewSettings
 
@@ -40,9 +40,7 @@ class HeldOut:
     @property
     def signs(self) -> np.ndarray:
         """The labels as -1 and +1, of shape (rows, problems)."""
-        n_problems = self.scores.shape[-1]
-        positive_classes = [1] if n_problems == 1 else np.arange(n_problems)
-        return np.where(self.codes[:, None] == positive_classes, 1.0, -1.0)
+        return signs_of(self.codes, n_classes=max(2, self.scores.shape[-1]))
 
     def of_rows(self, rows: np.ndarray) -> "HeldOut":
         return HeldOut(
@@ -72,14 +70,13 @@ def score_candidates(
     data: TrainingSet,
     candidates: Sequence[Hyperparameters],
     features: Mapping[tuple[ViewSettings, ...], Features],
+    folds: Sequence[Fold],
     *,
-    n_folds: int,
     rng: np.random.RandomState,
     standardize: bool,
     n_jobs: int | None,
 ) -> HeldOut:
-    """Cross-validate every candidate on the same folds, if any label can be spared for one."""
-    folds = deal_folds(data.labels, data.groups, n_folds, rng)
+    """Cross-validate every candidate on the same folds, if there are any."""
     labeled = np.flatnonzero(data.labels.is_labeled)
     with_unlabeled = np.union1d(labeled, _sample_unlabeled(data, rng))
     scores = np.empty((0, len(candidates), data.n_views, len(data.labels.signs)))

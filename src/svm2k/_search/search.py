@@ -6,28 +6,43 @@ import numpy as np
 
 from svm2k._data.groups import effective_size
 from svm2k._data.training_set import TrainingSet
-from svm2k._search.ensemble import Ensemble, Stacker, make_ensemble, make_member
+from svm2k._search.average import make_member
+from svm2k._search.ensemble import Ensemble, make_ensemble
 from svm2k._search.held_out import HeldOut, score_candidates
-from svm2k._search.stacking import MOST_MODELS
+from svm2k._search.semi_supervised import (
+    average_of_svms,
+    with_honest_confidence,
+    with_k_means,
+    with_students,
+)
+from svm2k._search.stacking import MOST_MODELS, Stacker
 from svm2k._training.collapse import CollapseWarning
+from svm2k._training.cross_validation import tested_rows
 from svm2k._training.features import Features, learn_features
+from svm2k._training.folds import deal_folds
 from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._training.model import TrainingResult, train
 from svm2k._training.scores import MIN_SCORE_SCALE
 from svm2k._utils.advice import warn
 from svm2k._utils.jobs import run_with_progress
 from svm2k._utils.memory import require_memory
+from svm2k._views.settings import ViewSettings
 
 
 @dataclass(frozen=True, eq=False)
 class SearchResult:
-    """`weights` has the shape (candidates, views). `final_fits` lists the heaviest first."""
+    """`weights` has the shape (candidates, views). `final_fits` lists the heaviest first.
+
+    `accuracy` is measured on held-out rows, which are worth `n_independent` independent ones.
+    """
 
     ensemble: Ensemble
     final_fits: list[TrainingResult]
     weights: np.ndarray
     held_out: HeldOut
     accuracy: float
+    n_independent: float
+    k_means_weight: float
 
 
 def search(
@@ -36,16 +51,22 @@ def search(
     *,
     n_folds: int,
     average: bool,
+    are_own_features: bool,
     rng: np.random.RandomState,
     n_jobs: int | None,
 ) -> SearchResult:
-    """Without `average`, only the best candidate is kept, and its scores stay as they are."""
+    """Without `average`, only the best candidate is kept, and its scores stay as they are.
+
+    `are_own_features` says that the search chose the kernels, and the user did not.
+    """
     _require_memory(data, candidates)
     distinct_views = list(dict.fromkeys(candidate.views for candidate in candidates))
     features = dict(zip(distinct_views, learn_features(data, distinct_views), strict=True))
+    folds = deal_folds(data.labels, data.groups, n_folds, rng)
     held_out = score_candidates(
-        data, candidates, features, n_folds=n_folds, rng=rng, standardize=average, n_jobs=n_jobs
+        data, candidates, features, folds, rng=rng, standardize=average, n_jobs=n_jobs
     )
+    n_independent = effective_size(data.groups[tested_rows(folds)])
 
     prior = np.bincount(data.labels.codes, data.label_weights) * data.class_weights
     if not average:
@@ -57,14 +78,36 @@ def search(
     calls = [(features[candidates[i].views], candidates[i]) for i in chosen]
     results = run_with_progress("final fits", _final_fit, calls, n_jobs)
     members = [make_member(result, data, standardize=average) for result in results]
+
+    k_means_weight = 0.0
+    if average and are_own_features:
+        own_features = [features[candidates[i].views] for i in chosen]
+        svms = average_of_svms(members, own_features, stacker.average(weights))
+        richest = _highest_rank_of_each_kernel(features)
+        full, stacker = with_k_means(svms, stacker, richest, folds)
+        full = with_honest_confidence(full, richest["diffusion"], n_independent)
+        ensemble = with_students(full, data, richest["diffusion"])
+        k_means_weight = float(full.average.weights[len(members) :].sum())
+    else:
+        ensemble = make_ensemble(members, stacker, weights)
+
     heaviest_first = np.argsort(-weights[chosen].sum(axis=1), kind="stable")
     return SearchResult(
-        ensemble=make_ensemble(members, stacker, weights),
+        ensemble=ensemble,
         final_fits=[results[i] for i in heaviest_first],
         weights=weights,
         held_out=held_out,
         accuracy=stacker.accuracy(),
+        n_independent=n_independent,
+        k_means_weight=k_means_weight,
     )
+
+
+def _highest_rank_of_each_kernel(
+    features: dict[tuple[ViewSettings, ...], Features],
+) -> dict[str, Features]:
+    by_rank = sorted(features, key=lambda views: sum(view.rank or 0 for view in views))
+    return {str(views[0].kernel): features[views] for views in by_rank}
 
 
 def _final_fit(features: Features, settings: Hyperparameters) -> TrainingResult:
@@ -84,7 +127,7 @@ def _require_memory(data: TrainingSet, candidates: list[Hyperparameters]) -> Non
     )
 
 
-def warn_if_useless(found: SearchResult, data: TrainingSet, aims_at_accuracy: bool) -> None:
+def warn_if_useless(found: SearchResult, aims_at_accuracy: bool) -> None:
     spreads = np.max([np.ptp(result.scores, axis=1) for result in found.final_fits], axis=(0, 1))
     if spreads.min() < MIN_SCORE_SCALE:
         warn(
@@ -100,8 +143,7 @@ def warn_if_useless(found: SearchResult, data: TrainingSet, aims_at_accuracy: bo
     if not aims_at_accuracy or n_rows == 0:
         return
     share = np.bincount(held_out.codes, held_out.weights).max() / held_out.weights.sum()
-    n_independent = min(n_rows, effective_size(data.groups[data.labels.is_labeled]))
-    standard_error = np.sqrt(share * (1 - share) / n_independent)
+    standard_error = np.sqrt(share * (1 - share) / found.n_independent)
     if found.accuracy <= share + min(2 * standard_error, (1 - share) / 2):
         warn(
             f"On {n_rows:,} held-out rows the model's accuracy is {found.accuracy:.0%}, which is "

@@ -4,10 +4,14 @@ With a few dozen labels the best candidate by cross-validation is partly the luc
 average of several is steadier, and can also trust one view more than another.
 """
 
+from dataclasses import dataclass, field, replace
+
 import numpy as np
 from scipy.optimize import nnls
 
+from svm2k._search.average import Average, weighted_scores
 from svm2k._search.held_out import HeldOut
+from svm2k._training.calibration import calibrate
 
 MOST_MODELS = 8  # each costs a final fit, and further ones carry next to no weight
 # Both penalties count as this many labels' worth of evidence. The ridge spreads the weight over
@@ -16,6 +20,68 @@ _RIDGE, _EVENNESS = 10.0, 30.0
 # A view is dropped if the z-score of its held-out scores' covariance with the labels is below the
 # first number, and also below that share of the best view's.
 _USEFUL_Z, _SHARE_OF_BEST_Z = 2.5, 0.5
+_PULL_TO_FIRST_SHARES = 3.0  # in labels' worth of evidence
+# Useless scores get a slope of zero. The offsets are divided by the slope, so it needs a floor.
+_LEAST_SLOPE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Stacker:
+    """Chooses averages from held-out scores. With `pick_one` it takes the best candidate alone.
+
+    `prior` holds the classes' probabilities before any score is seen. If the last candidates are
+    k-means models, `k_means_shares` holds the shares of the average that they start from.
+    """
+
+    held_out: HeldOut
+    prior: np.ndarray
+    pick_one: bool
+    k_means_shares: list[float] = field(default_factory=list)
+
+    def weights(self) -> np.ndarray:
+        if self.k_means_shares:
+            return _weights_with_k_means(self.held_out, self.k_means_shares)
+        if not self.pick_one:
+            return best_weights(self.held_out)
+        weights = np.zeros(self.held_out.scores.shape[:2])
+        weights[np.nan_to_num(self.held_out.losses()).argmin()] = 1 / len(self.held_out.present)
+        return weights
+
+    def average(self, weights: np.ndarray) -> Average:
+        """Add the slope under which softmax(slope * average + log prior) fits the best."""
+        is_used = weights.sum(axis=0) > 0
+        held_out = self.held_out.of_views(is_used)
+        slope = 2.0 if held_out.scores.shape[-1] == 1 else 1.0
+        if len(held_out.codes):
+            scores = _weighted(held_out, weights[:, is_used])
+            slope = calibrate(scores, held_out.codes, held_out.weights, self.prior).slope
+        slope = max(slope, _LEAST_SLOPE)
+        offsets = (np.log(self.prior) - np.log(self.prior).mean()) / slope
+        return Average(weights, np.diff(offsets) if len(offsets) == 2 else offsets, slope)
+
+    def average_of(self, views: np.ndarray) -> Average:
+        """Weigh some of the views afresh, to stand without the others."""
+        weights = np.zeros(self.held_out.scores.shape[:2])
+        if self.pick_one:
+            weights[:, views] = 1 / views.sum()
+        else:
+            weights[:, views] = stacked_weights(self.held_out.of_views(views))
+        return self.average(weights)
+
+    def accuracy(self) -> float:
+        """Each fold is scored by an average that was chosen on the other folds."""
+        held_out = self.held_out
+        scores = np.empty(held_out.scores.shape[2:])
+        for fold in np.unique(held_out.folds):
+            rows = held_out.folds == fold
+            others = replace(self, held_out=held_out.of_rows(~rows))
+            average = others.average(others.weights())
+            scores[rows] = _weighted(held_out.of_rows(rows), average.weights) + average.offsets
+        return held_out.accuracy(scores)
+
+
+def _weighted(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
+    return weighted_scores(held_out.scores, weights, held_out.present)
 
 
 def best_weights(held_out: HeldOut) -> np.ndarray:
@@ -27,12 +93,8 @@ def best_weights(held_out: HeldOut) -> np.ndarray:
 
 def stacked_weights(held_out: HeldOut) -> np.ndarray:
     """Non-negative least squares from the scores to the labels, written as -1 and +1."""
-    n_candidates, _, _, n_problems = held_out.scores.shape
-    scores, signs = np.nan_to_num(held_out.scores), held_out.signs
-    if n_problems > 1:
-        # Only the differences between classes count. Halving the squares puts the loss on the scale
-        # that it has with two classes.
-        scores, signs = (scores - scores.mean(axis=-1, keepdims=True)) / 2**0.5, signs / 2**0.5
+    n_candidates = len(held_out.scores)
+    scores, signs = _comparable(np.nan_to_num(held_out.scores), held_out.signs)
     is_useful = _are_useful(scores, signs, held_out.weights)
     n_views, roots = is_useful.sum(), np.sqrt(held_out.weights)[:, None]
     # The squares of these contrasts sum to (u_1 - u_2)^2 when there are two views.
@@ -49,6 +111,45 @@ def stacked_weights(held_out: HeldOut) -> np.ndarray:
     # When no candidate does better than chance, the folds give no reason to prefer any.
     weights[:, is_useful] = found.reshape(n_candidates, n_views) if found.sum() > 1e-9 else 1
     return weights / weights.sum()
+
+
+def _weights_with_k_means(held_out: HeldOut, first_shares: list[float]) -> np.ndarray:
+    """The SVMs are weighed as usual. Their average then competes with the k-means models."""
+    n_svms = len(held_out.scores) - len(first_shares)
+    svm_weights = best_weights(replace(held_out, scores=held_out.scores[:n_svms]))
+    rivals = np.zeros((1 + len(first_shares), *held_out.scores.shape[:2]))
+    rivals[0, :n_svms] = svm_weights
+    for i in range(len(first_shares)):
+        rivals[1 + i, n_svms + i] = svm_weights.sum(axis=0)
+
+    shares = np.array([1 - sum(first_shares), *first_shares])
+    if len(held_out.codes):
+        scores = np.array([_weighted(held_out, weights) for weights in rivals])
+        shares = _shares(*_comparable(scores, held_out.signs), held_out.weights, shares)
+    return np.tensordot(shares, rivals, axes=1)
+
+
+def _shares(
+    scores: np.ndarray, signs: np.ndarray, row_weights: np.ndarray, first_shares: np.ndarray
+) -> np.ndarray:
+    """Non-negative least squares, with a penalty on proportions that differ from the first."""
+    roots = np.sqrt(row_weights)[:, None]
+    columns = (roots * scores).reshape(len(scores), -1).T
+    columns *= np.sqrt(row_weights.sum()) / np.maximum(np.linalg.norm(columns, axis=0), 1e-12)
+    departures = np.eye(len(scores)) - first_shares[:, None]
+    matrix = np.vstack([columns, np.sqrt(_PULL_TO_FIRST_SHARES) * departures])
+    found = nnls(matrix, np.pad((roots * signs).ravel(), (0, len(scores))))[0]
+    return found / found.sum() if found.sum() > 1e-9 else first_shares
+
+
+def _comparable(scores: np.ndarray, signs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With several classes, only the differences between them count.
+
+    Halving the squares then puts the loss on the scale that it has with two classes.
+    """
+    if signs.shape[-1] == 1:
+        return scores, signs
+    return (scores - scores.mean(axis=-1, keepdims=True)) / 2**0.5, signs / 2**0.5
 
 
 def _are_useful(scores: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> np.ndarray:

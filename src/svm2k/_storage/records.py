@@ -9,8 +9,11 @@ from dataclasses import fields
 from typing import Any
 
 from svm2k._data.layout import Layout
-from svm2k._search.ensemble import Average, Ensemble, Member, Stacker
+from svm2k._search.average import Average, Member
+from svm2k._search.ensemble import Ensemble
 from svm2k._search.held_out import HeldOut
+from svm2k._search.stacking import Stacker
+from svm2k._search.subsets import Imitator
 from svm2k._training.calibration import Calibration
 from svm2k._training.fingerprint import Fingerprint
 from svm2k._training.model import FittedModel
@@ -41,6 +44,7 @@ _CLASSES: dict[str, type] = {
     "member": Member,
     "average": Average,
     "stacker": Stacker,
+    "imitator": Imitator,
     "held-out scores": HeldOut,
 }
 _TAGS = {cls: tag for tag, cls in _CLASSES.items()}
