@@ -97,3 +97,15 @@ def test_ten_labels_seldom_overrule_tf_idf_on_web_pages_by_luck(public_data):
             y[rng.choice(np.flatnonzero(truth == label), 5, replace=False)] = label
         chosen += choose_scalings(read_training_set(views, y)[0], ["auto"] * 2)
     assert chosen.count("tf-idf") >= 15
+
+
+@pytest.mark.parametrize("as_given", [np.asarray, sparse.csr_array])
+def test_a_category_in_a_lone_view_does_less_harm_than_if_standardized(as_given):
+    rng = np.random.default_rng(0)
+    truth, category = np.arange(300) % 2, np.eye(4)[rng.integers(4, size=300)]
+    measurements = [1, 1, 1000] * (rng.normal(size=(300, 3)) + 4 * truth[:, None])
+    X = as_given(np.hstack([measurements, category]))
+    y = np.where(np.arange(300) < 2, truth, np.nan)
+    model, standardized = SVM2KCV().fit(X, y), SVM2KCV(scaling="standard").fit(X, y)
+    assert model.scaling_ == ("mixed",)
+    assert model.score(X, truth) > standardized.score(X, truth) + 0.1

@@ -87,7 +87,7 @@ class SVM2K(MultiviewClassifier):
         Turns a view into numbers, as ``TfidfVectorizer`` or ``OneHotEncoder`` do. It is cloned for
         each view, and fitted without labels to the rows that have the view. As in
         ``ColumnTransformer``, a view named ``"title"`` is a vector, and ``["title"]`` a table.
-    scaling : {"standard", "range", "uniform", "log", "tf-idf"}, optional
+    scaling : {"standard", "range", "uniform", "log", "mixed", "tf-idf"}, optional
         Prepare a view as :class:`SVM2KCV` does (see :ref:`ch-defaults`): scale its columns, learn
         its map from at most 2,000 rows, and ``normalize``. By default nothing is scaled.
     unlabeled : scalar, optional

@@ -104,7 +104,8 @@ class SVM2KCV(MultiviewClassifier):
         ``scaling`` and ``gamma`` if the search set them. ``estimators_[0]`` is that model.
     scaling_ : tuple of str
         How each view was scaled: ``"standard"``, ``"range"``, ``"log"``, ``"uniform"`` (as given,
-        but for one factor on all columns), ``"tf-idf"``, or ``"none"``.
+        but for one factor on all columns), ``"mixed"`` (standard, but indicators keep their step of
+        1), ``"tf-idf"``, or ``"none"``.
     preprocess_ : list
         Each view's fitted transformer, or ``None``.
     duality_gap_ : float

@@ -18,7 +18,7 @@ from svm2k._utils.checks import view_name
 from svm2k._views.grams import as_float
 from svm2k._views.landmarks import class_by_class, sample_landmarks
 from svm2k._views.outliers import with_wild_cells_pulled_in
-from svm2k._views.scaling import SCALINGS, fit_scaling
+from svm2k._views.scaling import SCALINGS, are_indicators, fit_scaling
 from svm2k._views.statistics import column_moments
 
 # Half of scikit-learn's gamma="scale" on a scaled view: narrow kernels are left to diffusion.
@@ -47,16 +47,16 @@ def choose_scalings(data: TrainingSet, asked: list[str]) -> list[str]:
     options: list[list[_Distances]] = []
     for k, (table, has_view) in enumerate(zip(data.tables, data.present, strict=True)):
         learned_from = table[landmarks[has_view[landmarks]]]
+        names = _plausible(learned_from) if asked[k] == "auto" else [asked[k]]
+        if data.n_views == 1:
+            names = list(dict.fromkeys([_for_lone_view(learned_from), *names]))
         options.append([])
-        for name in _plausible(learned_from) if asked[k] == "auto" else [asked[k]]:
+        for name in names:
             scaled = fit_scaling(name, learned_from, view_name(k)).transform(table[rows])
             distances = euclidean_distances(scaled, squared=True)
             options[k].append(_Distances(name, distances, has_view[rows], is_neighbor_test))
 
-    if data.n_views == 1:
-        proposals = [_proposal_for_lone_view(options[0], data.tables[0][landmarks])]
-    else:
-        proposals = _proposals(options)
+    proposals = options[0][:1] if data.n_views == 1 else _proposals(options)
     chosen = []
     for k, proposed in enumerate(proposals):
         judges = labeled[data.present[k, labeled]]
@@ -155,20 +155,25 @@ def _proposals(options: list[list[_Distances]]) -> list[_Distances]:
     return proposals
 
 
-def _proposal_for_lone_view(options: list[_Distances], table: Table) -> _Distances:
+def _for_lone_view(table: Table) -> str:
     """With no other view to compare it with, look at how the variance is spread over the columns.
 
     Among columns in different units, the few with the largest numbers have nearly all of it. In
     embeddings, pixels and principal components many columns share it.
     """
-    if len(options) == 1 or SCALINGS[options[0].name].for_counts:
-        return options[0]
-    variances = column_moments(with_wild_cells_pulled_in(as_float(table)), view_name(0))[1]
+    first_plausible = _plausible(table)[0]
+    if SCALINGS[first_plausible].for_counts:
+        return first_plausible
+    table = as_float(table)
+    column_moments(table, view_name(0))  # refuses values whose squares overflow
+    table = with_wild_cells_pulled_in(table)
+    variances = column_moments(table, view_name(0))[1]
     shares = variances[variances > 0] / variances.sum()
     enough = min(_MANY_COLUMNS, _MOST_COLUMNS * len(shares))
     # The effective number of columns is 1 / sum(shares ** 2).
-    name = "uniform" if enough * (shares @ shares) <= 1 else "standard"
-    return next(option for option in options if option.name == name)
+    if enough * (shares @ shares) <= 1:
+        return "uniform"
+    return "mixed" if are_indicators(table).any() else "standard"
 
 
 def _least_mismatch(option: _Distances, others: list[_Distances]) -> float:

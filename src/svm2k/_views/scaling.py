@@ -64,6 +64,24 @@ def _standard(X: Table) -> Scaling:
     return _centered(X, _standard_deviations)
 
 
+def _mixed(X: Table) -> Scaling:
+    """Standardize the measurements, and leave a step of 1 in each indicator.
+
+    Standardized indicators would put the categories so far apart that each becomes a cluster.
+    """
+    is_indicator = are_indicators(X)
+    return _centered(X, lambda Z: np.where(is_indicator, _ranges(Z), _standard_deviations(Z)))
+
+
+def are_indicators(X: Table) -> np.ndarray:
+    """Which columns take exactly two values."""
+    lowest, ranges = _flat(X.min(axis=0)), _ranges(X)
+    means = _flat(X.mean(axis=0))
+    # Of all columns with a given range and mean, those with two values have the largest variance.
+    largest_variance = (means - lowest) * (lowest + ranges - means)
+    return (ranges > 0) & (_standard_deviations(X) ** 2 >= (1 - 1e-6) * largest_variance)
+
+
 def _range(X: Table) -> Scaling:
     return _centered(X, _ranges)
 
@@ -92,6 +110,7 @@ SCALINGS = {
     "range": ScalingType(_range, handicap=0.002),
     "uniform": ScalingType(_uniform, handicap=0.006),
     "log": ScalingType(_log, handicap=0.01),
+    "mixed": ScalingType(_mixed),
     "tf-idf": ScalingType(_tf_idf, handicap=0.0, for_counts=True),
 }
 # Each keeps zero at zero, so that a sparse table stays sparse.
