@@ -1,0 +1,101 @@
+"""Train on every view and predict new rows from one, on the tasks of defaults.py.
+
+    SVM2K_DATA=DATA python book/benchmarks/any_views.py
+
+It takes half an hour on one core.
+"""
+
+import warnings
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from svm2k import SVM2K, SVM2KCV
+from svm2k._search.scalings import GAMMA
+from svm2k_book import save_benchmark, sized
+
+from defaults import SEEN, TASKS, WHOLE_SEEN
+from few_labels import figures, own_estimate, percent, split
+from two_view_tasks import load, scaled
+
+LABELS, N_SEEDS = sized(([1, 5, 0.07], 3), ([5], 1))
+# The ablation has one rank, which is too low for the task with a hundred classes.
+ABLATION_LABELS, ABLATION_RANK, ABLATION_MOST_CLASSES = 5, 40, 10
+
+
+def only(views, kept):
+    return [view if k in kept else None for k, view in enumerate(views)]
+
+
+def logistic_regressions(view):
+    """On the view as given, and standardized. The chapter takes the better, with hindsight."""
+    scaler = StandardScaler(with_mean=not sparse.issparse(view))
+    return {
+        "raw": LogisticRegression(),
+        "standardized": make_pipeline(scaler, LogisticRegression()),
+    }
+
+
+def measure(views, y, labels, seed):
+    """Yield the views that the test rows have, the method, and its figures."""
+    train, test, labeled = split(y, labels, seed)
+    old, new = [view[train] for view in views], [view[test] for view in views]
+    known = np.where(labeled, y[train], np.nan)
+    model = SVM2KCV().fit(old, known)
+    yield "all", "svm2kcv", figures(model, new, y[test]) | own_estimate(model)
+    if len(views) > 2:
+        yield "all but 1", "svm2kcv", figures(model, [None, *new[1:]], y[test])
+
+    def scored(other, X):
+        return {"accuracy": percent(other.score(X, y[test]))}
+
+    taught = np.where(labeled, y[train], model.predict(old))
+    for k in range(len(views)):
+        yield k + 1, "svm2kcv", figures(model, only(new, [k]), y[test])
+        for form, regression in logistic_regressions(old[k]).items():
+            regression.fit(old[k][labeled], y[train][labeled])
+            yield k + 1, f"labels_{form}", scored(regression, new[k])
+            yield k + 1, f"distilled_{form}", scored(regression.fit(old[k], taught), new[k])
+    if labels != ABLATION_LABELS or y.max() >= ABLATION_MOST_CLASSES:
+        return
+
+    for k, view in enumerate(views):
+        yield k + 1, "view_alone", scored(SVM2KCV().fit(old[k], known), new[k])
+        table = scaled(view, model.scaling_[k])
+        table = table.toarray() if sparse.issparse(table) else table
+        yield k + 1, "every_label", scored(SVC(C=10).fit(table[train], y[train]), table[test])
+    for features, kernel in [("own", "rbf"), ("shared", "diffusion")]:
+        svm2k = SVM2K(
+            C=10,
+            kernel=kernel,
+            gamma=GAMMA,
+            rank=ABLATION_RANK,
+            scaling=model.scaling_,
+            warm_start=True,
+        )
+        for agreement, C_eta in [("separate", 0), ("agreeing", "scale")]:
+            svm2k.set_params(C_eta=C_eta).fit(old, known)
+            for k in range(len(views)):
+                yield k + 1, f"{features}_{agreement}", scored(svm2k, only(new, [k]))
+
+
+def main():
+    # With so few labels many fits warn that they are weak. The results show how weak.
+    warnings.simplefilter("ignore")
+    rows = []
+    for task in TASKS:
+        print(task, flush=True)
+        for labels, seed in product(LABELS, range(N_SEEDS)):
+            case = {"task": task, "labels": labels, "seed": seed}
+            for views, method, found in measure(*load(task), labels, seed):
+                rows.append(case | {"views": views, "method": method} | found)
+    save_benchmark("any_views", pd.DataFrame(rows), development=SEEN + WHOLE_SEEN)
+
+
+if __name__ == "__main__":
+    main()

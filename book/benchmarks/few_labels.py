@@ -1,0 +1,44 @@
+"""What the benchmarks on new rows share: the split, and the figures of a fitted search."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.model_selection import train_test_split
+from svm2k_book.studies import draw_labeled
+
+TEST_SHARE = 0.3
+
+
+class Split(NamedTuple):
+    """The indices of the training and the test rows, and a mask of the labeled training rows."""
+
+    train: np.ndarray
+    test: np.ndarray
+    labeled: np.ndarray
+
+
+def split(y, labels, seed):
+    """`labels` is a number of labels for each class, or below 1 a share of each class."""
+    rows = np.arange(len(y))
+    train, test = train_test_split(rows, test_size=TEST_SHARE, stratify=y, random_state=seed)
+    if labels < 1:
+        return Split(train, test, draw_labeled(y[train], labels, seed))
+    rng, labeled = np.random.default_rng(seed), np.zeros(len(train), dtype=bool)
+    for label in np.unique(y):
+        labeled[rng.permutation(np.flatnonzero(y[train] == label))[:labels]] = True
+    return Split(train, test, labeled)
+
+
+def percent(share):
+    return round(100 * float(share), 2)
+
+
+def figures(model, X, y):
+    """The accuracy on these rows, and the mean probability of the predicted class."""
+    confidence = model.predict_proba(X).max(axis=1).mean()
+    return {"accuracy": percent(model.score(X, y)), "confidence": percent(confidence)}
+
+
+def own_estimate(model):
+    low, high = model.best_score_interval_
+    return {"estimate": percent(model.best_score_), "low": percent(low), "high": percent(high)}
