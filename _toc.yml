@@ -37,7 +37,7 @@ parts:
       - file: book/experiment/table1
       - file: book/experiment/specification
       - file: book/experiment/complexity
-      - file: book/experiment/when-agreement-helps
+      - file: book/experiment/when-agreement-pays
       - file: book/experiment/defaults
       - file: book/experiment/verdict
   - caption: Using the library

@@ -1,6 +1,6 @@
-"""When does the agreement term help? Four studies, on synthetic and on real data.
+"""When does the agreement term help? Three studies, on synthetic and on real data.
 
-    SVM2K_DATA=DATA python book/benchmarks/agreement.py [synthetic] [map] [switches] [curves]
+    SVM2K_DATA=DATA python book/benchmarks/agreement.py [synthetic] [map] [switches]
 
 Every figure is measured on fresh rows, over seeds from 0. The baseline is two separate SVMs on
 the same features and with the same C, and also with the C that did best on seeds from 100.
@@ -35,7 +35,7 @@ TASKS = {
     "mfeat": ("mfeat fou+kar, 0-4 vs 5-9", "rbf"),
 }
 TASKS = sized(TASKS, {"WebKB": TASKS["WebKB"]})
-# The rank at which the curves and the switches are measured: enough for each task's classes.
+# The rank at which the switches are measured: enough for each task's classes.
 HEAD = {"mfeat": 40} | dict.fromkeys(("airplanes", "faces", "motorbikes", "WebKB"), 15)
 N_LABELED, N_UNLABELED = 40, 640
 FULL = 0
@@ -84,7 +84,7 @@ def cut(task, rank):
     return (views, "linear") if 0 < rank <= 40 else ([v @ v.T for v in views], "precomputed")
 
 
-def real_trial(seed, task, rank, n_unlabeled=N_UNLABELED):
+def real_trial(seed, task, rank):
     """Stratified parts, nested across sizes: 240 fresh rows, then labeled, and unlabeled ones."""
     y, rng = components(task)[1], np.random.default_rng(seed)
     place = np.empty(len(y))
@@ -92,8 +92,8 @@ def real_trial(seed, task, rank, n_unlabeled=N_UNLABELED):
         size = np.sum(y == label)
         place[y == label] = (rng.permutation(size) + 0.5) / size
     order = np.argsort(place, kind="stable")
-    fresh, labeled, unlabeled = order[:240], order[240:][:N_LABELED], order[::-1][:n_unlabeled]
-    assert 240 + N_LABELED + n_unlabeled <= len(y)
+    fresh, labeled, unlabeled = order[:240], order[240:][:N_LABELED], order[::-1][:N_UNLABELED]
+    assert 240 + N_LABELED + N_UNLABELED <= len(y)
     return Trial(*cut(task, rank), y, labeled, unlabeled, fresh)
 
 
@@ -137,21 +137,8 @@ def switches():
     ]
 
 
-def curves():
-    return [
-        study(
-            partial(real_trial, task=task, rank=HEAD[task], n_unlabeled=m_U),
-            [0.3 * C * N_LABELED / m_U],
-            task=task,
-            n_unlabeled=m_U,
-        )
-        for task in TASKS
-        for m_U in sized((10, 40, 160, N_UNLABELED), (40,))
-    ]
-
-
 def main():
-    studies = {"synthetic": synthetic, "map": gain_map, "switches": switches, "curves": curves}
+    studies = {"synthetic": synthetic, "map": gain_map, "switches": switches}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("studies", nargs="*", help=f"some of {', '.join(studies)}; default: all")
     for name in parser.parse_args().studies or studies:
