@@ -93,7 +93,7 @@ def real_trial(seed, task, rank):
         place[y == label] = (rng.permutation(size) + 0.5) / size
     order = np.argsort(place, kind="stable")
     fresh, labeled, unlabeled = order[:240], order[240:][:N_LABELED], order[::-1][:N_UNLABELED]
-    assert 240 + N_LABELED + N_UNLABELED <= len(y)
+    assert len(y) >= 240 + N_LABELED + N_UNLABELED
     return Trial(*cut(task, rank), y, labeled, unlabeled, fresh)
 
 
