@@ -44,11 +44,17 @@ def test_agreement_fades_with_the_classes_but_never_where_a_view_needs_it():
     assert n_agreeing == {2: 4, 20: 4, 21: 4, 30: 2, 50: 1, 100: 0}
 
 
-def test_the_change_of_solver_at_300_labels_changes_no_answer(two_views):
-    views, _, truth = two_views(n=500)
+def test_the_change_of_solver_at_300_labels_changes_no_answer():
+    views, _, truth = task(21, rows_per_class=20)
     few, many = (
-        SVM2KCV(ranks=[8], C_etas=[0]).fit(views, np.where(np.arange(500) < n, truth, np.nan))
+        SVM2KCV(ranks=[8], C_etas=[0]).fit(views, np.where(np.arange(420) < n, truth, np.nan))
         for n in (300, 301)
     )
     assert few.estimators_[0].solver_ != many.estimators_[0].solver_
     assert np.mean(few.predict(views) == many.predict(views)) > 0.98
+
+
+def test_a_default_search_on_few_classes_compiles_only_one_solver(monkeypatch):
+    monkeypatch.delattr("svm2k.solvers._choice.solve_smo")
+    views, y, truth = task(3)
+    assert SVM2KCV().fit(views, y).score(views, truth) > 0.9

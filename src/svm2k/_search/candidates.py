@@ -18,7 +18,9 @@ _AGREEMENT_STRENGTHS = (0.3, 1.0)
 # A fit with agreement takes time in proportion to the classes times the square of the rank. Beyond
 # this many classes, the search keeps the cheapest such fits whose products sum to this budget.
 _MANY_CLASSES, _AFFORDABLE_WORK = 20, 500_000
-_FEW_LABELS = 300  # Up to here SMO is the faster solver for SVMs that need not agree.
+# Up to this many labels, SMO solves SVMs that need not agree a few milliseconds sooner. But its
+# loops take ten seconds to compile after an install, so it is asked for only with many classes.
+_FEW_LABELS = 300
 
 
 def list_candidates(
@@ -65,14 +67,14 @@ def list_candidates(
         is_promising = kernel == "rbf" and max(Cs, key=math.prod) == C
         return [0.0, *agreeing] if is_promising or not are_own_features else [0.0]
 
+    suits_smo = n_classes > _MANY_CLASSES and len(data.labels.codes) <= _FEW_LABELS
     candidates = []
     for entry in ranks:
         for family in families:
             views = tuple(replace(view, rank=r) for view, r in zip(family, entry, strict=True))
             path = {(C_eta, C) for C in Cs for C_eta in values_of_C_eta(family[0].kernel, C)}
             for C_eta, C in sorted(path):
-                is_easy = C_eta == 0 and len(data.labels.codes) <= _FEW_LABELS and None not in entry
-                solver = "smo" if is_easy else "auto"
+                solver = "smo" if suits_smo and C_eta == 0 and None not in entry else "auto"
                 candidates.append(Hyperparameters(views, C, C_eta, epsilon, tol, solver))
     if are_own_features and C_etas is None and n_classes > _MANY_CLASSES:
         return _affordable(candidates, n_classes, needs_agreement and ratio > 0)
