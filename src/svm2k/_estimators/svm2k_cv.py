@@ -15,7 +15,13 @@ from svm2k._estimators.svm2k import SVM2K
 from svm2k._search.candidates import list_candidates
 from svm2k._search.confidence import accuracy_interval
 from svm2k._search.scalings import GAMMA, choose_scalings
-from svm2k._search.search import LearnedFeatures, SearchResult, search, warn_if_useless
+from svm2k._search.search import (
+    LearnedFeatures,
+    SearchResult,
+    features_for,
+    search,
+    warn_if_useless,
+)
 from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._utils.checks import is_sequence, one_of, positive, positive_integer
 from svm2k._views.settings import ViewSettings, read_scalings, read_view_settings
@@ -171,7 +177,7 @@ class SVM2KCV(MultiviewClassifier):
             warn_unless_unlabeled(data.labels)
 
         candidates = self._candidates(data, self._choose_scalings(data))
-        found = self._search(data, candidates, learned={})
+        found = self._search(data, candidates, features_for(data, candidates))
         warn_if_useless(found, aims_at_accuracy=self.class_weight is None)
 
         # Only now does the model change, so a failed or interrupted fit leaves the last one whole.
@@ -224,12 +230,12 @@ class SVM2KCV(MultiviewClassifier):
         return ("diffusion",) if self._all_kernels_are("diffusion") else ()
 
     def _search(
-        self, data: TrainingSet, candidates: list[Hyperparameters], learned: LearnedFeatures
+        self, data: TrainingSet, candidates: list[Hyperparameters], features: LearnedFeatures
     ) -> SearchResult:
         return search(
             data,
             candidates,
-            learned,
+            features,
             n_folds=self.cv,
             average=self.average,
             are_own_features=bool(self._own_kernels()),
@@ -242,10 +248,10 @@ class SVM2KCV(MultiviewClassifier):
         data, layout = self._read_training_set(X, y, None, groups, needs_folds=True)
         separate = type(self)(**self.get_params(deep=False) | {"C_etas": [0]})
         scalings = self._choose_scalings(data)
-        learned: LearnedFeatures = {}
-        for model in (self, separate):
-            candidates = model._candidates(data, scalings)
-            model._record(layout, data, candidates, model._search(data, candidates, learned))
+        own, of_separate = self._candidates(data, scalings), separate._candidates(data, scalings)
+        features = features_for(data, own + of_separate)
+        for model, candidates in ((self, own), (separate, of_separate)):
+            model._record(layout, data, candidates, model._search(data, candidates, features))
         return self, separate
 
     def _candidates(

@@ -50,10 +50,17 @@ class SearchResult:
     probe_weight: float
 
 
+def features_for(data: TrainingSet, candidates: list[Hyperparameters]) -> LearnedFeatures:
+    """The features of every candidate. A search that cannot fit in memory is refused here."""
+    _require_memory(data, candidates)
+    distinct_views = list(dict.fromkeys(candidate.views for candidate in candidates))
+    return dict(zip(distinct_views, learn_features(data, distinct_views), strict=True))
+
+
 def search(
     data: TrainingSet,
     candidates: list[Hyperparameters],
-    learned: LearnedFeatures,
+    features: LearnedFeatures,
     *,
     n_folds: int,
     average: bool,
@@ -63,14 +70,8 @@ def search(
 ) -> SearchResult:
     """Without `average`, only the best candidate is kept, and its scores stay as they are.
 
-    `are_own_features` says that the search chose the kernels, and the user did not. `learned`
-    holds the features that earlier searches of this `data` learned, and gains those of this one.
+    `are_own_features` says that the search chose the kernels, and the user did not.
     """
-    _require_memory(data, candidates)
-    distinct_views = list(dict.fromkeys(candidate.views for candidate in candidates))
-    if new_views := [views for views in distinct_views if views not in learned]:
-        learned.update(zip(new_views, learn_features(data, new_views), strict=True))
-    features = {views: learned[views] for views in distinct_views}
     folds = deal_folds(data.labels, data.groups, n_folds, rng)
     held_out = score_candidates(
         data, candidates, features, folds, rng=rng, standardize=average, n_jobs=n_jobs
@@ -97,7 +98,7 @@ def search(
     if average and are_own_features:
         own_features = [features[candidates[i].views] for i in chosen]
         svms = average_of_svms(members, own_features, stacker.average(weights))
-        richest = _highest_rank_of_each_kernel(features)
+        richest = _highest_rank_of_each_kernel(candidates, features)
         diffusion, landmarks = richest["diffusion"], sample_landmarks(data)
         rows = np.union1d(landmarks, np.flatnonzero(data.labels.is_labeled))
 
@@ -127,9 +128,11 @@ def search(
     )
 
 
-def _highest_rank_of_each_kernel(features: LearnedFeatures) -> dict[str, Features]:
-    by_rank = sorted(features, key=lambda views: sum(view.rank or 0 for view in views))
-    return {str(views[0].kernel): features[views] for views in by_rank}
+def _highest_rank_of_each_kernel(
+    candidates: list[Hyperparameters], features: LearnedFeatures
+) -> dict[str, Features]:
+    by_rank = sorted(candidates, key=lambda one: sum(view.rank or 0 for view in one.views))
+    return {str(one.views[0].kernel): features[one.views] for one in by_rank}
 
 
 def _final_fit(features: Features, settings: Hyperparameters) -> TrainingResult:
