@@ -7,7 +7,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from svm2k._training.calibration import calibrate
-from svm2k._training.scores import per_class, view_sets
+from svm2k._training.scores import per_class
+from svm2k._training.view_sets import view_sets
 
 
 def platt(scores, codes, weights, prior):

@@ -9,11 +9,9 @@ from svm2k._data.tables import Table
 from svm2k._search.average import Average, Averages, Member
 from svm2k._search.stacking import Stacker
 from svm2k._search.subsets import Imitator
-from svm2k._training.scores import (
-    batches,
-    find_prepared,
-    mean_over_views,
-    per_class,
+from svm2k._training.scores import mean_over_views, per_class
+from svm2k._training.view_sets import (
+    prepared_and_other_sets,
     usual_view_sets,
     view_set_name,
     view_sets,
@@ -44,15 +42,15 @@ class Ensemble:
         """Without `with_slopes`, a slope that only probabilities need may be left at 1."""
         weights = np.empty((len(sets), len(self.members), sets.shape[1]))
         offsets, slopes = np.empty((len(sets), len(self.members[0].units))), np.empty(len(sets))
-        prepared = find_prepared(sets, self.prepared)
+        numbers_per_set = self.stacker.numbers_per_set if self.stacker else 0
+        prepared, batches = prepared_and_other_sets(sets, self.prepared, numbers_per_set)
         for i, name in prepared.items():
             one = self.prepared[name]
             weights[i], offsets[i], slopes[i] = one.weights, one.offsets, one.slope
-        if len(others := np.delete(np.arange(len(sets)), list(prepared))):
+        for batch in batches:
             assert self.stacker is not None
-            for batch in batches(others, self.stacker.numbers_per_set):
-                new = self.stacker.averages(sets[batch], with_slopes)
-                weights[batch], offsets[batch], slopes[batch] = new.weights, new.offsets, new.slopes
+            new = self.stacker.averages(sets[batch], with_slopes)
+            weights[batch], offsets[batch], slopes[batch] = new.weights, new.offsets, new.slopes
         return Averages(weights, offsets, slopes)
 
     def _scores(

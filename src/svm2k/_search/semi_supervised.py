@@ -23,7 +23,8 @@ from svm2k._search.full_model import FullModel
 from svm2k._search.students import Lesson, fit_students
 from svm2k._search.subsets import Imitator
 from svm2k._training.features import Features
-from svm2k._training.scores import per_class, usual_view_sets, view_set_name
+from svm2k._training.scores import per_class
+from svm2k._training.view_sets import usual_view_sets, view_set_name
 
 _CHECKED_ROWS = 500
 

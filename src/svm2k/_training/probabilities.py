@@ -11,11 +11,9 @@ from svm2k._training.cross_validation import cross_validate, held_out_scores, te
 from svm2k._training.features import Features
 from svm2k._training.folds import deal_folds
 from svm2k._training.hyperparameters import Hyperparameters
-from svm2k._training.scores import (
-    batches,
-    find_prepared,
-    mean_over_views,
-    per_class,
+from svm2k._training.scores import mean_over_views, per_class
+from svm2k._training.view_sets import (
+    prepared_and_other_sets,
     usual_view_sets,
     view_set_name,
     view_sets,
@@ -57,13 +55,13 @@ class Calibrations:
         logits = per_class(mean_over_views(scores, present))
         sets, set_of_row = view_sets(present)
         slopes, offsets = np.empty(len(sets)), np.empty((len(sets), logits.shape[1]))
-        prepared = find_prepared(sets, self.prepared)
+        numbers_per_set = self.rows.scores[0].size if self.rows else 0
+        prepared, batches = prepared_and_other_sets(sets, self.prepared, numbers_per_set)
         for i, name in prepared.items():
             slopes[i], offsets[i] = self.prepared[name].slope, self.prepared[name].offsets
-        if len(others := np.delete(np.arange(len(sets)), list(prepared))):
+        for batch in batches:
             assert self.rows is not None
-            for batch in batches(others, self.rows.scores[0].size):
-                slopes[batch], offsets[batch] = self.rows.calibrate(sets[batch])
+            slopes[batch], offsets[batch] = self.rows.calibrate(sets[batch])
         return softmax(slopes[set_of_row, None] * logits + offsets[set_of_row], axis=1)
 
 

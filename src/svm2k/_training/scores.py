@@ -4,8 +4,6 @@ Arrays of scores have the shape (views, rows, problems). Two classes make one bi
 more classes make one for each class against the rest.
 """
 
-from collections.abc import Iterable, Iterator
-
 import numpy as np
 
 from svm2k._data.training_set import TrainingSet
@@ -13,7 +11,6 @@ from svm2k._data.training_set import TrainingSet
 # The scale of the scores is half the gap between the two classes' mean scores. Below this the
 # solution has collapsed, and dividing by it would only amplify rounding.
 MIN_SCORE_SCALE = 0.01
-_BATCH_NUMBERS = 2**15
 
 
 def mean_over_views(scores: np.ndarray, present: np.ndarray) -> np.ndarray:
@@ -47,37 +44,3 @@ def _mean_scores(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     totals, counts = (weights * scores).sum(axis=1), weights.sum(axis=1)
     pooled = totals.sum(axis=0) / np.maximum(counts.sum(axis=0), 1e-300)
     return np.divide(totals, counts, out=np.tile(pooled, (len(totals), 1)), where=counts > 0)
-
-
-def view_sets(present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows' distinct sets of views, as a mask of shape (sets, views), and each row's set."""
-    if (present == present[:, :1]).all():
-        return present[:, :1].T, np.zeros(present.shape[1], dtype=int)
-    # Rows sort far faster as strings of bytes than as masks.
-    packed = np.ascontiguousarray(np.packbits(present, axis=0).T)
-    keys = packed.view(f"S{packed.shape[1]}")[:, 0]
-    _, first_rows, set_of_row = np.unique(keys, return_index=True, return_inverse=True)
-    return present.T[first_rows], set_of_row
-
-
-def find_prepared(sets: np.ndarray, names: Iterable[str]) -> dict[int, str]:
-    """The place among `sets` of each of the named sets that is there."""
-    keys = np.ascontiguousarray(sets + np.uint8(ord("0"))).view(f"S{sets.shape[1]}")[:, 0]
-    places = {name: np.flatnonzero(keys == name.encode()) for name in names}
-    return {int(found[0]): name for name, found in places.items() if len(found)}
-
-
-def batches(indices: np.ndarray, numbers_each: int) -> Iterator[np.ndarray]:
-    """As many sets of views at a time as keep the arrays of their fits in the CPU's cache."""
-    step = max(1, _BATCH_NUMBERS // max(1, numbers_each))
-    return (indices[start : start + step] for start in range(0, len(indices), step))
-
-
-def usual_view_sets(n_views: int) -> np.ndarray:
-    """All views together, and each alone. A fit prepares for these, and for others on demand."""
-    return np.vstack([np.ones(n_views, dtype=bool), np.eye(n_views, dtype=bool)])
-
-
-def view_set_name(views: np.ndarray) -> str:
-    """A key such as "101", which every serializer can store."""
-    return "".join(str(int(is_in)) for is_in in views)
