@@ -63,7 +63,8 @@ class Stacker:
         weights = np.zeros((len(sets), *self.held_out.scores.shape[:2]))
         if self.pick_one:
             return self._calibrated(weights + (sets / sets.sum(axis=1, keepdims=True))[:, None])
-        # This is the problem of `stacked_weights`. All sets share its normal equations.
+        # This is the problem of `stacked_weights`, solved by normal equations that all sets share.
+        # They are quicker, but lose precision beside huge scores, so a fit does not use them.
         scores, signs, gram, products = self._normal_equations
         useful = _are_useful(scores, signs, self.held_out, sets)
         penalties = {}
