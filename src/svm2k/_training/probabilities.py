@@ -1,5 +1,6 @@
 """SVM2K's probabilities: a calibration on held-out rows for each set of views."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -30,6 +31,10 @@ class CalibrationRows:
     codes: np.ndarray
     weights: np.ndarray
 
+    @property
+    def numbers_per_set(self) -> int:
+        return math.prod(self.scores.shape[1:])
+
     def calibrate(self, sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The slope and the offsets for each of these sets of views."""
         present = (~np.isnan(self.scores[:, :, 0])).astype(float)
@@ -55,7 +60,7 @@ class Calibrations:
         logits = per_class(mean_over_views(scores, present))
         sets, set_of_row = view_sets(present)
         slopes, offsets = np.empty(len(sets)), np.empty((len(sets), logits.shape[1]))
-        numbers_per_set = self.rows.scores[0].size if self.rows else 0
+        numbers_per_set = self.rows.numbers_per_set if self.rows else 0
         prepared, batches = prepared_and_other_sets(sets, self.prepared, numbers_per_set)
         for i, name in prepared.items():
             slopes[i], offsets[i] = self.prepared[name].slope, self.prepared[name].offsets
