@@ -14,10 +14,6 @@ _REDRAWS = 12
 _DISCOUNT = 1.75
 # The estimate from redrawn labels counts as much as this many held-out rows.
 _WORTH_OF_REDRAWING = 8
-_LOG_SLOPES = (-6.0, 8.0)  # The search range, for scores of unit spread.
-_LOWEST_EXPONENT = -300.0  # Smaller powers would be subnormal, and slow.
-_MOST_STEPS = 100
-_LAST_STEP = 1e-5  # Newton's method leaves an error of about the square of its last step.
 
 
 def redrawn_accuracy(data: TrainingSet, predicted: np.ndarray, view_weights: np.ndarray) -> float:
@@ -48,51 +44,6 @@ def pooled_accuracy(held_out: float, n_held_out: float, redrawn: float) -> float
 def mean_confidence(scores: np.ndarray, weights: np.ndarray) -> float:
     """The mean over the rows of the likeliest class's probability."""
     return float(np.average(softmax(per_class(scores), axis=1).max(axis=1), weights=weights))
-
-
-def slope_for_accuracy(scores: np.ndarray, weights: np.ndarray, accuracy: float) -> float:
-    """The factor on the scores under which the mean confidence is `accuracy`."""
-    shares = weights / weights.sum()
-    return float(slopes_for_accuracy(scores.T[None], shares[None], np.array([accuracy]))[0])
-
-
-def slopes_for_accuracy(scores: np.ndarray, shares: np.ndarray, accuracy: np.ndarray) -> np.ndarray:
-    """The same for many sets of scores at once, of shape (sets, problems, rows).
-
-    Each set has its own `accuracy`, and its own `shares` of the rows, which sum to one.
-    """
-    # The likeliest class's probability is 1 / (1 + sum(exp(slope * gaps))), over the other classes.
-    if scores.shape[1] == 1:
-        gaps, row_spreads = -np.abs(scores), np.abs(scores[:, 0]) / 2
-    else:
-        gaps, row_spreads = scores - scores.max(axis=1, keepdims=True), scores.std(axis=1)
-    own_term = float(scores.shape[1] == 1)  # With more classes, it is the gap of zero.
-    is_counted = shares > 0
-    spreads = (row_spreads * is_counted).sum(axis=1) / np.maximum(is_counted.sum(axis=1), 1)
-    spreads[spreads == 0] = 1
-    gaps /= spreads[:, None, None]
-
-    # Newton's method on the logarithm of the slope. A step that leaves the bracket bisects it.
-    low, high = (np.full(len(scores), end) for end in _LOG_SLOPES)
-    is_perfect = accuracy > 1 - 1e-14  # which no finite slope attains
-    sets, logs = np.flatnonzero(~is_perfect), np.where(is_perfect, high, 0.0)
-    for _ in range(_MOST_STEPS):
-        own_gaps, now = gaps[sets], logs[sets]
-        terms = np.exp(np.maximum(np.exp(now)[:, None, None] * own_gaps, _LOWEST_EXPONENT))
-        confidences = 1 / (own_term + terms.sum(axis=1))
-        weighted = shares[sets] * confidences
-        excess = weighted.sum(axis=1) - accuracy[sets]
-        rates = -np.exp(now) * np.einsum(
-            "sr,sr,sr->s", weighted, confidences, np.einsum("scr,scr->sr", terms, own_gaps)
-        )
-        low[sets], high[sets] = np.where(excess < 0, (now, high[sets]), (low[sets], now))
-        newton = now - excess / np.maximum(rates, 1e-300)
-        is_inside = (low[sets] <= newton) & (newton <= high[sets]) & (rates > 0)
-        logs[sets] = np.where(is_inside, newton, (low[sets] + high[sets]) / 2)
-        sets = sets[np.abs(logs[sets] - now) > np.where(is_inside, _LAST_STEP, _LAST_STEP**2)]
-        if not len(sets):
-            break
-    return np.exp(logs) / spreads
 
 
 def accuracy_interval(accuracy: float, n_rows: float) -> tuple[float, float]:

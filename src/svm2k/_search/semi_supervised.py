@@ -16,10 +16,10 @@ from svm2k._search.confidence import (
     mean_confidence,
     pooled_accuracy,
     redrawn_accuracy,
-    slope_for_accuracy,
 )
 from svm2k._search.ensemble import Ensemble
 from svm2k._search.full_model import FullModel
+from svm2k._search.slopes import slope_for_accuracy
 from svm2k._search.students import Lesson, fit_students
 from svm2k._search.subsets import Imitator
 from svm2k._training.features import Features

@@ -11,7 +11,7 @@ import numpy as np
 
 from svm2k._data.labels import signs_of
 from svm2k._search.average import Averages, non_negative_solution
-from svm2k._search.confidence import slopes_for_accuracy
+from svm2k._search.slopes import slopes_for_accuracy
 
 _RIDGE = 1.0  # in rows' worth of evidence
 
