@@ -3,22 +3,19 @@
 Name the cases to run, or none for both.
 """
 
-import sys
 import warnings
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 from svm2k import SVM2KCV, bounds
-from svm2k_book import save_benchmark, sized
+from svm2k_book import sized
 from svm2k_book.studies import draw_labeled
-from threadpoolctl import threadpool_limits
 
 from speed_large import generate, model
-from timing import resident_bytes, seconds
+from timing import resident_bytes, run_cases, seconds
 from two_view_tasks import load
 
 GRID = {"C": [1, 10, 100], "gamma": ["scale", 0.001]}
@@ -65,12 +62,6 @@ def report():
             yield row | {"bounds": len(found.bounds)}
 
 
-CASES = {case.__name__: case for case in (search, report)}
-
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "The number of unique classes|The paper's bounds")
-    with threadpool_limits(1):
-        for case in sys.argv[1:] or CASES:
-            table = pd.DataFrame(CASES[case]())
-            print(table.to_string(), flush=True)
-            save_benchmark(f"speed_{case}", table)
+    run_cases({"search": search, "report": report})

@@ -4,18 +4,15 @@ Name the cases to run, or none for both.
 """
 
 import pickle
-import sys
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.datasets import load_digits
 from svm2k import SVM2K, SVM2KCV
-from svm2k_book import save_benchmark, sized
-from threadpoolctl import threadpool_limits
+from svm2k_book import sized
 
-from timing import seconds
+from timing import run_cases, seconds
 
 SHAPES = sized(((12, 2), (20, 2), (12, 5)), ((3, 2),))  # views and classes
 N_TRAINING, N_LABELED, N_NEW = sized((1_000, 60, 2_000), (60, 20, 30))
@@ -89,11 +86,5 @@ def pickle_size():
         yield row | {"ratio": model_bytes / data_bytes}
 
 
-CASES = {case.__name__: case for case in (missing_views, pickle_size)}
-
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        for case in sys.argv[1:] or CASES:
-            table = pd.DataFrame(CASES[case]())
-            print(table.to_string(), flush=True)
-            save_benchmark(f"speed_{case}", table)
+    run_cases({"missing_views": missing_views, "pickle_size": pickle_size})

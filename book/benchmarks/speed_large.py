@@ -13,13 +13,12 @@ from pathlib import Path
 from timeit import timeit
 
 import numpy as np
-import pandas as pd
 from sklearn.svm import SVC
 from svm2k import SVM2K
-from svm2k_book import save_benchmark, sized
+from svm2k_book import sized
 from threadpoolctl import threadpool_limits
 
-from timing import allocated_bytes, resident_bytes, seconds
+from timing import allocated_bytes, resident_bytes, run_cases, seconds
 
 N_LABELED, WIDTH, TOTAL_C_ETA = 500, 40, 100.0
 SETTINGS = {"n_labeled": N_LABELED, "columns": WIDTH, "C": 1, "C_eta_times_rows": TOTAL_C_ETA}
@@ -152,16 +151,9 @@ def responsiveness():
         yield {"solver": solver, "compile_s": first, "cached_s": cached, "interrupt_s": delay}
 
 
-CASES = {
-    case.__name__: case for case in (linear, threads, nystroem, exact, prediction, responsiveness)
-}
-
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        n_rows = sized(7000, 600)
-        for kernel in ("rbf", "linear"):
-            model(n_rows, kernel=kernel).fit(*generate(n_rows)[:2])
-        for case in sys.argv[1:] or CASES:
-            table = pd.DataFrame(CASES[case]())
-            print(table.to_string(), flush=True)
-            save_benchmark(f"speed_{case}", table, **SETTINGS)
+    n_rows = sized(7000, 600)
+    for kernel in ("rbf", "linear"):  # These fits compile the loops, or load them.
+        model(n_rows, kernel=kernel).fit(*generate(n_rows)[:2])
+    cases = linear, threads, nystroem, exact, prediction, responsiveness
+    run_cases({case.__name__: case for case in cases}, **SETTINGS)

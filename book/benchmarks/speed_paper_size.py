@@ -3,14 +3,12 @@
 Needs SVM2K_DATA for the digits. Name the cases to run, or none for all three.
 """
 
-import sys
 import warnings
 from functools import partial
 from itertools import product
 
 import cvxpy as cp
 import numpy as np
-import pandas as pd
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
@@ -19,10 +17,9 @@ from svm2k.images import load_task
 from svm2k.kernels import LowRankMap
 from svm2k.problem import Problem
 from svm2k.solvers import dual_model, primal_model
-from svm2k_book import save_benchmark, sized
-from threadpoolctl import threadpool_limits
+from svm2k_book import sized
 
-from timing import seconds
+from timing import run_cases, seconds
 from two_view_tasks import load
 
 N_ROWS, N_LABELED, C, RANK = sized(1400, 60), sized(70, 20), 10.0, sized(40, 5)
@@ -143,13 +140,8 @@ def along_a_path(tasks):
             yield row | {"warm_moves": warm_moves, "cold_moves": cold_moves}
 
 
-CASES = {"libsvm": against_libsvm, "cvxpy": against_cvxpy, "path": along_a_path}
-
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        all_tasks = load_tasks()
-        SVM2K().fit(all_tasks[-1].views, all_tasks[-1].y)  # compiles, or loads the compiled code
-        for case in sys.argv[1:] or CASES:
-            table = pd.DataFrame(CASES[case](all_tasks))
-            print(table.to_string(), flush=True)
-            save_benchmark(f"speed_{case}", table, **SETTINGS)
+    all_tasks = load_tasks()
+    SVM2K().fit(all_tasks[-1].views, all_tasks[-1].y)  # compiles, or loads the compiled code
+    cases = {"libsvm": against_libsvm, "cvxpy": against_cvxpy, "path": along_a_path}
+    run_cases({name: partial(case, all_tasks) for name, case in cases.items()}, **SETTINGS)

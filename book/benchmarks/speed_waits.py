@@ -13,13 +13,11 @@ from pathlib import Path
 
 import nbformat
 import numpy as np
-import pandas as pd
 from sklearn.datasets import load_digits
 from svm2k import SVM2K, SVM2KCV, diagnose
-from svm2k_book import save_benchmark, sized
-from threadpoolctl import threadpool_limits
+from svm2k_book import sized
 
-from timing import seconds
+from timing import run_cases, seconds
 
 ROOT = Path(__file__).parents[2]
 SMALL_FIT = """
@@ -74,11 +72,5 @@ def diagnosis():
         yield {"model": name, "fit_s": fit, "diagnose_s": whole, "ratio": whole / fit}
 
 
-CASES = {case.__name__: case for case in (first_run, diagnosis)}
-
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        for case in sys.argv[1:] or CASES:
-            table = pd.DataFrame(CASES[case]())
-            print(table.to_string(), flush=True)
-            save_benchmark(f"speed_{case}", table)
+    run_cases({"first_run": first_run, "diagnosis": diagnosis})
