@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from svm2k import bounds
 from svm2k._estimators.svm2k import SVM2K
+from svm2k.bounds._grams import checked_pair
 from svm2k.experiment._choice import choose
 from svm2k.experiment._methods import METHODS, VOTE, MethodFit, MethodSettings, svm2k_inputs
 from svm2k.experiment._settings import Settings
@@ -127,7 +128,9 @@ def _complexities(
         of_svm2k = bounds.svm2k_complexity(svm2k.model, tables, random_state=seed)
     else:
         labeled_first, m_L = np.argsort(~split.labeled, kind="stable"), len(gram)
-        K1, K2 = (K[np.ix_(labeled_first, labeled_first)] for K in svm2k.model.view_kernels(tables))
+        reordered = np.ix_(labeled_first, labeled_first)
+        kernels = (K[reordered] for K in svm2k.model.view_kernels(tables))
+        K1, K2 = checked_pair(*kernels)  # Otherwise each calculator would factor them again.
         disagreement = np.abs(np.diff(svm2k.view_scores[~split.labeled])).mean()
         D_hat = bounds.printed_D_hat(K1, K2, m_L, radius=radius, observed=disagreement).value
         of_svm = bounds.ball_complexity(gram, radius=radius, random_state=seed)
