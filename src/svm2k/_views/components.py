@@ -137,7 +137,7 @@ def _leading_eigenpairs(
     """Up to `rank` eigenpairs above rounding; a single zero pair if there are none."""
     n, rank = len(matrix), min(rank, len(matrix))
     values = None
-    if n > 300 and rank <= n // 12:  # where Lanczos' method is the faster
+    if n > 300 and rank <= n // 9:  # where Lanczos' method is the faster
         # The products are limited by memory traffic, and dsymv reads only half of the matrix.
         product = partial(linalg.blas.dsymv, 1.0, np.asfortranarray(matrix.T))
         operator = LinearOperator(matrix.shape, product, dtype=float)
