@@ -4,12 +4,13 @@ Name the cases to run, or none for both.
 """
 
 import pickle
+import warnings
 from functools import partial
 
 import numpy as np
 from scipy import sparse
 from sklearn.datasets import load_digits
-from svm2k import SVM2K, SVM2KCV
+from svm2k import SVM2K, SVM2KCV, CollapseWarning
 from svm2k_book import sized
 
 from timing import run_cases, seconds
@@ -87,4 +88,6 @@ def pickle_size():
 
 
 if __name__ == "__main__":
+    # Some of the noisy linear views collapse, and take just as long to score.
+    warnings.simplefilter("ignore", CollapseWarning)
     run_cases({"missing_views": missing_views, "pickle_size": pickle_size})
