@@ -50,13 +50,19 @@ def process_seconds(program, environment):
     return float(subprocess.check_output(command, env=environment).split()[-1])
 
 
+def first_and_later_seconds(program):
+    """The program twice, starting from an empty cache of compiled loops."""
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        environment |= sized({"NUMBA_CACHE_DIR": cache}, {})
+        return [process_seconds(program, environment) for _ in range(2)]
+
+
 def first_run():
-    """Each example twice, starting from an empty cache of compiled loops."""
     for name, program in list(examples().items())[sized(0, -1) :]:
-        with tempfile.TemporaryDirectory() as cache:
-            environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-            environment |= sized({"NUMBA_CACHE_DIR": cache}, {})
-            first, later = (process_seconds(program, environment) for _ in range(2))
+        first, later = np.min(
+            [first_and_later_seconds(program) for _ in range(sized(5, 1))], axis=0
+        )
         yield {"example": name, "first_s": first, "later_s": later, "ratio": first / later}
 
 
