@@ -127,18 +127,21 @@ def certificate_at(
     # Complementary slackness makes each row's terms zero. Together they are the duality gap.
     margin_terms = problem.C * xi - alpha * shortfall
     agreement_terms = np.multiply(beta, disagreement, out=disagreement)
-    costs = bound * np.abs(eta)
+    costs = np.abs(eta)
+    costs *= bound
     disagreement_cost = costs.sum()
     agreement_terms += costs
-    costs = epsilon * np.abs(beta)
+    np.abs(beta, out=costs)
+    costs *= epsilon
     epsilon_cost = costs.sum()
     agreement_terms += costs
 
     primal = squared_norms.sum() / 2 + (problem.C * xi).sum() + disagreement_cost
     dual = alpha.sum() - squared_norms.sum() / 2 - epsilon_cost
-    beta_excess = (np.abs(beta) - bound).max(initial=0)
+    excess = np.abs(beta, out=costs)
+    excess -= bound
     kkt = {
-        "box": float(max(0, -alpha.min(), (alpha - problem.C).max(), beta_excess)),
+        "box": float(max(0, -alpha.min(), (alpha - problem.C).max(), excess.max(initial=0))),
         "equality": float(equality_violation),
         "complementarity": max(
             _largest_magnitude(margin_terms), _largest_magnitude(agreement_terms)

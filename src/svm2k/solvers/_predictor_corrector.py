@@ -55,7 +55,8 @@ class Iterate:
     def step(self) -> bool:
         """Take one predictor-corrector step. Returns False if rounding allows no further one."""
         state, system = self.state, self.system
-        weight, shift, predicted = np.empty((3, state.shape[1]))
+        # The system keeps `weight`, and would keep the others too if they shared its memory.
+        weight, shift, predicted = (np.empty(state.shape[1]) for _ in range(3))
         barrier.predictor_terms(state, self.damping, weight, shift)
         x = self._gather(state[X])
         change = system.factorize_and_solve(self._gather(weight), x, self._gather(shift), self.gap)
