@@ -6,6 +6,9 @@ in ImageData.mat, and each background is cut to the proportions of a random box.
 scaled as if it had been cut from a random background, so both classes have the same shapes.
 """
 
+from functools import partial
+
+import joblib
 import numpy as np
 from PIL import Image
 from scipy import io
@@ -70,7 +73,7 @@ def cut_out(grey, box, background_shape):
     return np.asarray(resized).clip(0, 1)
 
 
-def describe_condition(condition, classes):
+def describe_condition(condition, classes, local_descriptors=keypoints.local_descriptors):
     """For each class, what its task's rows give: word counts, least distances, and more.
 
     The original pictures keep the words that ship with svm2k. Each other condition learns words
@@ -79,7 +82,7 @@ def describe_condition(condition, classes):
     descriptors, described = {}, {}
     for name in classes:
         greys = list(pictures(name, condition))
-        descriptors[name] = list(map(keypoints.local_descriptors, greys))
+        descriptors[name] = list(map(local_descriptors, greys))
         described[name] = {
             "sizes": np.array([grey.shape for grey in greys]),
             "sharpness": np.array(list(map(halves.sharpness, greys))),
@@ -95,6 +98,16 @@ def describe_condition(condition, classes):
         distances = as_views(least_distances(words, *pair) for pair in own)
         described[name]["least distance"] = list(map(in_common_units, distances))
     return described
+
+
+def cached_describe_condition(folder):
+    """`describe_condition`, with its results kept in `folder`.
+
+    Each picture's descriptors are kept too, because the classes share their backgrounds.
+    """
+    memory = joblib.Memory(folder, verbose=0)
+    describe = memory.cache(describe_condition, ignore=["local_descriptors"])
+    return partial(describe, local_descriptors=memory.cache(keypoints.local_descriptors))
 
 
 def as_views(rows):

@@ -30,7 +30,7 @@ from svm2k_book import save_benchmark, sized
 from svm2k_book.image_results import N_TABLE_SPLITS
 
 from grid_cells import GRID, NETWORKS, views_of
-from picture_conditions import CONDITIONS, describe_condition
+from picture_conditions import CONDITIONS, cached_describe_condition
 from search_spaces import BUDGET, CLASSES, LABELED_FRACTION, VALIDATION_SEEDS, Tasks, view_scores
 from votes import VOTE_SCORINGS, accuracy_without
 
@@ -159,7 +159,7 @@ def main():
     }
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(arguments.resume or scratch)
-        describe = joblib.Memory(folder, verbose=0).cache(describe_condition)
+        describe = cached_describe_condition(folder)
         if arguments.networks:
             name, cells = "specification-networks", [NETWORKS]
         else:
