@@ -19,7 +19,7 @@ _AGREEMENT_STRENGTHS = (0.3, 1.0)
 # this many classes, the search keeps the cheapest such fits whose products sum to this budget.
 _MANY_CLASSES, _AFFORDABLE_WORK = 20, 500_000
 # Up to this many labels, SMO solves SVMs that need not agree a few milliseconds sooner. But its
-# loops take ten seconds to compile after an install, so it is asked for only with many classes.
+# loops take seconds to compile after an install, so it is asked for only with many classes.
 _FEW_LABELS = 300
 
 
