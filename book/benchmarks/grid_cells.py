@@ -100,7 +100,7 @@ def network_table(name):
 
 
 def embedded(view, kernel):
-    """A Gaussian kernel's width is the mean distance between two rows."""
+    """The view's features under `kernel`, whose width is the mean of its `DISTANCES`."""
     if kernel == "linear":
         return view
     distances = DISTANCES[kernel](view.astype(float))
