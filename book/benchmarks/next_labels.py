@@ -3,7 +3,7 @@
     SVM2K_DATA=DATA python book/benchmarks/next_labels.py
 
 Each run starts from two labels a class. Each of three rounds adds as many labels as there are
-classes. It takes a quarter of an hour on one core.
+classes. It takes about five minutes on one core.
 """
 
 import numpy as np

@@ -3,7 +3,7 @@
     pip install torch transformers
     PYTHONPATH=PACKAGES SVM2K_DATA=DATA python book/benchmarks/one_table.py
 
-one_table_tasks.py says what PACKAGES holds. It takes twenty minutes on one core.
+one_table_tasks.py says what PACKAGES holds. It takes ten minutes on one core.
 """
 
 import numpy as np

@@ -4,7 +4,7 @@
 
 DATA holds fergus2003. In each cell every method is tuned by the search of search_spaces.py, and is
 then scored on other splits. --networks runs the one extra cell of networks.py, which needs torch.
-The grid takes about an hour of one core, and describing the pictures takes an hour and a half.
+On one core, describing the pictures takes 40 minutes, and the grid takes 25 more.
 """
 
 import argparse
