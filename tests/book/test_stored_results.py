@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+
 from svm2k_book import load_benchmark
 
 ROOT = Path(__file__).parents[2]
