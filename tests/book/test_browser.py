@@ -69,7 +69,10 @@ def phone_faults(page, patience=30_000):
         page.locator(".primary-toggle:visible").first.click(timeout=patience)
         page.wait_for_function(link_on_screen, timeout=patience)
     except BrowserTimeout:
-        faults.append("the menu does not open")
+        return [*faults, "the menu does not open"]
+    # Later checks click on the page, and would follow a link of a menu that was still there.
+    page.keyboard.press("Escape")
+    page.wait_for_function(f"!({link_on_screen})()", timeout=patience)
     return faults
 
 
@@ -156,7 +159,6 @@ def link_faults(folder):
 def page_faults(tab, name):
     tab.open(name)
     faults = formula_faults(tab.page) + phone_faults(tab.page)
-    tab.page.keyboard.press("Escape")
     return faults + slider_faults(tab.page) + layout_faults(tab) + tab.faults
 
 
