@@ -1,6 +1,7 @@
 """What the releases left in an output folder still opens, and a new run there keeps it."""
 
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pandas as pd
 import papermill
 import pytest
 
+from svm2k.cli import main
 from svm2k.experiment import load_results
 from svm2k.images import load_task
 
@@ -44,3 +46,36 @@ def test_a_class_notebook_of_the_last_release_runs_again(tmp_path):
     again = papermill.execute_notebook(path, None, cwd=path.parent, progress_bar=False)
     assert printed(stored)
     assert printed(stored) == printed(again)
+
+
+def assert_same_results(found, stored):
+    """With fewer pictures than columns CCA has many optima, among which rounding decides."""
+    found, stored = (rows.query("method != 'cca_svm'") for rows in (found, stored))
+    pd.testing.assert_frame_equal(found, stored, rtol=1e-3)
+
+
+@pytest.fixture
+def stored_sweep(tmp_path, monkeypatch):
+    """The output folder of release eaa323e, beside the pictures that it was computed from."""
+    monkeypatch.chdir(tmp_path)
+    shutil.unpack_archive(HERE / "output-3.zip", "out")
+    release = runpy.run_path(str(HERE / "make_format_3_fixtures.py"))
+    release["write_pictures"]()
+    return [*release["COMMAND"], *release["SWEEP"], "--out", "out"]
+
+
+def test_a_stored_sweep_runs_again_in_its_folder_with_the_same_results(stored_sweep):
+    stored, single = pd.read_csv("out/sweep.csv"), Path("out/results/walls.json").read_bytes()
+    assert main(stored_sweep) == 0
+    assert_same_results(pd.read_csv("out/sweep.csv"), stored)
+    assert Path("out/results/walls.json").read_bytes() == single
+
+
+@pytest.mark.parametrize(
+    ("notebook", "home"), [("out/class.ipynb", "."), ("out/notebooks/walls.ipynb", "out/notebooks")]
+)
+def test_a_stored_class_notebook_gives_the_stored_results(stored_sweep, tmp_path, notebook, home):
+    parameters = nbformat.read(notebook, 4).metadata.get("papermill", {}).get("parameters", {})
+    parameters = {**parameters, "output": str(tmp_path / "again.json")}
+    papermill.execute_notebook(notebook, None, parameters, cwd=home, progress_bar=False)
+    assert_same_results(load_results("again.json"), load_results("out/results/walls.json"))
