@@ -101,7 +101,7 @@ def _predict_by_each_version(refitter: Refitter, y: np.ndarray, fold: Fold) -> n
     def predicted(refit: Refit) -> np.ndarray:
         return refit.predict(refitter.parts, refitter.present, test, otherwise=commonest)
 
-    columns = []
+    columns: list[np.ndarray] = []
     # A version that collapses or learns nothing shows as such in the table.
     with silenced():
         if len(refitter.parts) > 1:
