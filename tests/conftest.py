@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -31,6 +32,17 @@ def public_data(_data_folder):
     if not _data_folder:
         pytest.skip("set SVM2K_DATA to the folder that holds fergus2003 and the other data sets")
     return Path(_data_folder).resolve()
+
+
+@pytest.fixture
+def free_memory(monkeypatch):
+    """A function that makes the machine seem to have so many bytes free."""
+
+    def pretend(n_bytes):
+        monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=n_bytes))
+        monkeypatch.setattr("svm2k._utils.memory._NEGLIGIBLE_BYTES", 0)
+
+    return pretend
 
 
 @pytest.fixture(scope="session")

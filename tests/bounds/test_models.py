@@ -56,10 +56,9 @@ def test_svm_radius_holds_the_bias_even_after_a_sparse_fit():
         svm_complexity(svm, 2 * X @ X.T)
 
 
-def test_too_many_rows_are_refused_before_any_work(data, monkeypatch):
+def test_too_many_rows_are_refused_before_any_work(data, free_memory):
     model = SVM2K().fit(*data)
-    monkeypatch.setattr("svm2k._utils.memory.available_memory", lambda: 1000)
-    monkeypatch.setattr("svm2k._utils.memory._NEGLIGIBLE_BYTES", 0)
+    free_memory(1000)
     with pytest.raises(MemoryError, match="fewer unlabeled rows"):
         svm2k_complexity(model, data[0])
 

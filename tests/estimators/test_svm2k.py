@@ -15,7 +15,6 @@ from sklearn.svm import SVC
 
 from svm2k import SVM2K, CollapseWarning
 from svm2k._estimators import svm2k as estimator
-from svm2k._utils import memory
 from svm2k.kernels import LowRankMap
 from svm2k.problem import Problem
 from svm2k.solvers import solve_interior_point, solve_smo
@@ -273,8 +272,8 @@ def test_a_failed_fit_leaves_the_last_model_whole(two_views):
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
-def test_a_problem_too_large_for_memory_is_refused(two_views, monkeypatch, solver):
-    monkeypatch.setattr(memory, "available_memory", lambda: 4e9)
+def test_a_problem_too_large_for_memory_is_refused(two_views, free_memory, solver):
+    free_memory(4e9)
     views, y, _ = two_views(n=300_000, widths=(1, 1))
     with pytest.raises(MemoryError, match=r"300,000 rows.* GB .*`rank`"):
         SVM2K(solver=solver).fit(views, y)

@@ -12,7 +12,6 @@ from sklearn.model_selection import cross_val_score
 from svm2k import SVM2K, SVM2KCV, CollapseWarning, LabeledKFold, UnlabeledWarning
 from svm2k._search import held_out
 from svm2k._training import model as _model
-from svm2k._utils import memory
 from svm2k._views import landmarks
 from svm2k_book.studies import gaussian_trial
 
@@ -272,8 +271,7 @@ def test_bad_settings(blobs, settings, message):
         SVM2KCV(**settings).fit(*blobs()[:2])
 
 
-def test_features_that_cannot_fit_in_memory_are_refused(blobs, monkeypatch):
-    monkeypatch.setattr(memory, "available_memory", lambda: 1000)
-    monkeypatch.setattr(memory, "_NEGLIGIBLE_BYTES", 0)
+def test_features_that_cannot_fit_in_memory_are_refused(blobs, free_memory):
+    free_memory(1000)
     with pytest.raises(MemoryError, match=r"search on 120 rows.*`ranks`"):
         SVM2KCV().fit(*blobs()[:2])
