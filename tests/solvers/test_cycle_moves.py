@@ -11,9 +11,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from svm2k._views.grams import DenseGram, FactorGram
 from svm2k.problem import Problem, certify
 from svm2k.solvers import _descent, solve_interior_point, solve_primal, solve_smo
-from svm2k.solvers._cycle_moves import steepest_cycle
 from svm2k.solvers._many_view_set import ManyViewSet
-from svm2k.solvers._moves import BLOCKED
+from svm2k.solvers._moves import BLOCKED, steepest_cycle
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 

@@ -13,7 +13,7 @@ from svm2k._views.grams import DenseGram, tiles
 from svm2k.problem import Problem
 from svm2k.problem._biases import central_solution
 from svm2k.problem._certificate import consensus
-from svm2k.solvers import _cycle_moves as cycles
+from svm2k.solvers import _moves as moves
 from svm2k.solvers._descent import SHRINK_BELOW, SMORun, WorkingSet
 from svm2k.solvers._moves import BLOCKED, EPSILON, GRADIENT, UPPER, absorb_biases
 from svm2k.solvers._subspace_step import Subspace, free_variables, subspace_step
@@ -29,7 +29,7 @@ def check_many_view_memory(n_rows: int, n_used: int, n_views: int) -> None:
 
 
 class ManyViewLayout:
-    """A problem's Gram matrices and variables, in the order that `_cycle_moves` needs."""
+    """A problem's Gram matrices and variables, in the order that the cycle moves need."""
 
     def __init__(self, problem: Problem) -> None:
         n_views, labeled, agreeing = problem.n_views, problem.labeled, problem.agreeing
@@ -56,7 +56,7 @@ class ManyViewLayout:
 
 
 class ManyViewSet(WorkingSet):
-    """All the alphas, and the betas of some examples. `K` is as in `_cycle_moves`."""
+    """All the alphas, and the betas of some examples. `K` is as in `_moves`."""
 
     def __init__(self, run: SMORun, state: np.ndarray, K: np.ndarray, n_labeled: int) -> None:
         super().__init__(run, state)
@@ -77,7 +77,7 @@ class ManyViewSet(WorkingSet):
     def _measure_gap(self) -> float:
         state, n_nodes = self.state, self.n_views + 1
         arcs = np.zeros((n_nodes, n_nodes))
-        cycles.update_arcs(state, self.n_labeled, np.full(self.n_views, True), arcs)
+        moves.update_arcs(state, self.n_labeled, np.full(self.n_views, True), arcs)
         arcs[arcs > BLOCKED / 2] = np.inf
         # No arc descends if arcs[a, b] + b_a - b_b >= 0, where the ground has the bias 0.
         biases, _ = central_solution(-arcs[:-1, -1], arcs[-1, :-1], arcs[:-1, :-1].T)
@@ -101,7 +101,7 @@ class ManyViewSet(WorkingSet):
     def _improve(self) -> None:
         run = self.run
         burst = run.burst(self.state.shape[1])
-        n_taken, gain = cycles.take_cycle_moves(
+        n_taken, gain = moves.take_cycle_moves(
             self.K, self.diagonals, self.state, self.n_labeled, burst
         )
         run.count_moves(n_taken, gain, _MOVE_COST * self.state.shape[1])
@@ -139,7 +139,7 @@ class ManyViewSet(WorkingSet):
 
     def _add_to_gradient(self, variables: np.ndarray, change: np.ndarray, out: np.ndarray) -> None:
         for k, row, amount in zip(self.views[variables], self.rows[variables], change, strict=True):
-            cycles.add_row(self.K, k, row, amount, self.n_labeled, out)
+            moves.add_row(self.K, k, row, amount, self.n_labeled, out)
 
 
 def _in_every_view(

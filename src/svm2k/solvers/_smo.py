@@ -1,7 +1,7 @@
 """Sequential minimal optimization, for any kernels and any number of views.
 
 This module starts a solve and decides when it is over. `_descent` holds the loop in between. It
-runs on a `_two_view_set` with the compiled `_moves`, or on a `_many_view_set` with `_cycle_moves`.
+runs the compiled `_moves` on a `_two_view_set` or on a `_many_view_set`.
 """
 
 from collections.abc import Callable
