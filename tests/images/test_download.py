@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import itertools
 import tarfile
 import threading
 import zipfile
@@ -20,7 +19,7 @@ FILES = {"BACKGROUND_Google/image_0001.jpg": b"one", "watch/image_0001.jpg": b"t
 def archive():
     inner, outer = io.BytesIO(), io.BytesIO()
     with tarfile.open(fileobj=inner, mode="w:gz") as tar:
-        for name, content in {**FILES, "watch/._image_0001.jpg": b"", "../stray": b""}.items():
+        for name, content in {**FILES, "../stray": b""}.items():
             member = tarfile.TarInfo(f"101_ObjectCategories/{name}")
             member.size = len(content)
             tar.addfile(member, io.BytesIO(content))
@@ -40,11 +39,9 @@ def server(archive):
         "/altered": (200, archive + b"!", len(archive) + 1),
     }
 
-    flaky = itertools.cycle(["/broken", "/page", "/good"])
-
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            status, body, length = replies[next(flaky) if self.path == "/flaky" else self.path]
+            status, body, length = replies[self.path]
             self.send_response(status)
             self.send_header("Content-Length", str(length))
             self.end_headers()
@@ -63,7 +60,6 @@ def server(archive):
 def _miniature(monkeypatch, tmp_path, archive, server):
     monkeypatch.setattr(download, "CALTECH101_URL", f"{server}/good")
     monkeypatch.setattr(download, "CALTECH101_MD5", hashlib.md5(archive).hexdigest())
-    monkeypatch.setattr("time.sleep", lambda seconds: None)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.chdir(tmp_path)
 
@@ -81,7 +77,7 @@ def test_download_leaves_the_class_folders_and_nothing_else(tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("reply", "cause"),
-    [("page", "web page"), ("missing", "404"), ("broken", "ncomplete"), ("altered", "checksum")],
+    [("page", "MD5 hash"), ("missing", "404"), ("broken", "ncomplete"), ("altered", "MD5 hash")],
 )
 def test_a_bad_transfer_keeps_nothing_and_gives_the_manual_route(
     tmp_path, server, capsys, reply, cause
@@ -91,12 +87,6 @@ def test_a_bad_transfer_keeps_nothing_and_gives_the_manual_route(
     assert cause in message
     assert "svm2k download --from caltech-101.zip" in message
     assert list(tmp_path.iterdir()) == []
-
-
-def test_a_broken_download_is_tried_again(tmp_path, server):
-    """The server's first two replies are a broken transfer and an error page."""
-    assert main(["download", "--quiet", "--from", f"{server}/flaky"]) == 0
-    assert contents(tmp_path / "caltech101") == FILES
 
 
 def test_the_manual_route_works_and_keeps_the_users_copy(tmp_path, archive):

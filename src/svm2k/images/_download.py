@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -18,7 +19,6 @@ CALTECH101_CREDIT = (
 _ARCHIVE = "caltech-101.zip"
 _INNER_ARCHIVE = "caltech-101/101_ObjectCategories.tar.gz"
 _CLASSES_FOLDER = "101_ObjectCategories"
-_RETRIES = 2
 
 
 def download_caltech101(folder: Path, source: str = CALTECH101_URL, progress: bool = False) -> None:
@@ -32,57 +32,29 @@ def download_caltech101(folder: Path, source: str = CALTECH101_URL, progress: bo
     folder = Path(os.path.abspath(folder))
     folder.parent.mkdir(parents=True, exist_ok=True)
     pooch.get_logger().setLevel(logging.INFO if progress else logging.WARNING)
+    is_address = source.startswith(("http://", "https://"))
     with tempfile.TemporaryDirectory(prefix=".svm2k-download-", dir=folder.parent) as scratch:
         try:
-            archive = _fetch(source, scratch, progress)
+            (inner_archive,) = pooch.retrieve(
+                source,
+                f"md5:{CALTECH101_MD5}",
+                _ARCHIVE,
+                scratch,
+                processor=pooch.Unzip(members=[_INNER_ARCHIVE]),
+                downloader=None if is_address else _copy,
+                progressbar=progress and is_watched(),
+            )
         except (OSError, ValueError) as error:
             raise ValueError(
                 f"could not get Caltech 101 from {source}: {error}\n"
                 f"To do it by hand, download {CALTECH101_URL} (137 MB, MD5 {CALTECH101_MD5}) "
                 f"in a browser, then run: svm2k download --from {_ARCHIVE}"
             ) from error
-        classes = _unpack(archive, scratch)
+        pooch.Untar(extract_dir=scratch)(inner_archive, "download", None)
         if folder.exists():
             folder.rmdir()
-        classes.rename(folder)
+        Path(scratch, _CLASSES_FOLDER).rename(folder)
 
 
-def _fetch(source: str, scratch: str, progress: bool) -> str:
-    """Return the path of a checked archive, downloading it unless `source` is a local copy."""
-    if not source.startswith(("http://", "https://")):
-        _check_archive(source)
-        return source
-    download = pooch.HTTPDownloader(progressbar=progress and is_watched(), chunk_size=1 << 16)
-
-    # The checksum is tested here and not by pooch, whose message cannot tell an error page from
-    # a damaged archive. pooch tries again after either.
-    def download_and_check(url: str, path: str, fetcher: pooch.Pooch) -> None:
-        download(url, path, fetcher)
-        _check_archive(path)
-
-    fetcher = pooch.Pooch(
-        scratch, "", registry={_ARCHIVE: None}, urls={_ARCHIVE: source}, retry_if_failed=_RETRIES
-    )
-    return fetcher.fetch(_ARCHIVE, downloader=download_and_check)
-
-
-def _check_archive(path: str) -> None:
-    checksum = pooch.file_hash(path, alg="md5")
-    if checksum == CALTECH101_MD5:
-        return
-    with open(path, "rb") as stream:
-        if stream.read(256).lstrip().startswith(b"<"):
-            raise ValueError("it is a web page, not the archive")
-    raise ValueError(f"the file is incomplete or altered (its MD5 checksum is {checksum})")
-
-
-def _unpack(archive: str, scratch: str) -> Path:
-    """Unpack the tar file that the zip file holds, and return its folder of class folders."""
-    unzip = pooch.Unzip(members=[_INNER_ARCHIVE], extract_dir=scratch)
-    (inner_archive,) = unzip(archive, "download", None)
-    untar = pooch.Untar(extract_dir=scratch)
-    untar(inner_archive, "download", None)
-    classes = Path(scratch, _CLASSES_FOLDER)
-    for resource_fork in classes.rglob("._*"):  # macOS adds these when it packs an archive
-        resource_fork.unlink()
-    return classes
+def _copy(source: str, target: str, _: pooch.Pooch | None) -> None:
+    shutil.copyfile(source, target)
