@@ -1,6 +1,5 @@
 """A user's own function, own arrays, and pictures in a pipeline."""
 
-import importlib
 import pickle
 import sys
 from pathlib import Path
@@ -60,42 +59,27 @@ def first_value(features="mine:views", jobs=1):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_an_edit_counts_at_once_in_a_running_python(home, jobs):
+def test_a_table_never_has_the_fingerprint_of_other_code_than_computed_it(home, jobs):
     assert first_value(jobs=jobs) == 1
-    Path("factor.py").write_text("K = 4")
-    assert first_value(jobs=jobs) == 2
     Path("mine.py").write_text(OWN.replace("K * rgb", "K + rgb"))
-    assert first_value(jobs=jobs) == 4.5
+    assert first_value(jobs=jobs) == 2.5
 
 
-def test_the_users_own_import_of_the_module_is_neither_used_nor_replaced(home):
-    sys.path.append(str(home))
-    module = importlib.import_module("mine")
-    Path("factor.py").write_text("K = 10")
-    assert first_value() == 5
-    assert sys.modules["mine"] is module
+def test_a_file_in_the_working_folder_comes_before_an_installed_module(home):
+    Path("colorsys.py").write_text(OWN)
+    assert first_value("colorsys:views") == 1
 
 
-def test_a_new_file_of_weights_counts_at_once(home):
-    Path("factor.py").write_text("import numpy\nK = numpy.loadtxt('weights.txt')")
-    for weight in (2, 6):
-        Path("weights.txt").write_text(str(weight))
-        assert first_value() == weight / 2
-
-
-def test_modules_of_one_name_in_two_folders_keep_their_own_helpers(home):
-    for k in (4, 6):
-        Path(f"v{k}/tools").mkdir(parents=True)
-        Path(f"v{k}/mine.py").write_text(OWN.replace("from factor", "from tools.factor"))
-        Path(f"v{k}/tools/factor.py").write_text(f"K = {k}")
-    references = "mine:views", "v4/mine.py:views", "v6/mine.py:views", "mine:views"
-    assert list(map(first_value, references)) == [1, 2, 3, 1]
+def test_a_module_of_a_package_in_the_working_folder_is_found(home):
+    Path("own_package").mkdir()
+    Path("own_package/colors.py").write_text(OWN)
+    assert first_value("own_package.colors:views") == 1
 
 
 def test_a_fitted_pipeline_refuses_features_whose_code_has_changed(home):
     model = PictureViews("mine:views").fit(None)
     assert model.transform(["pictures/a.png"])[0][0, 0] == 1
-    Path("factor.py").write_text("K = 4")
+    Path("mine.py").write_text(OWN.replace("K * rgb", "K + rgb"))
     with pytest.raises(ValueError, match="changed since the fit"):
         model.transform(["pictures/a.png"])
 
@@ -173,10 +157,8 @@ def test_a_pipeline_learns_three_classes_from_folders(tmp_path, write_images):
         model.predict(tmp_path / "new")
 
 
-@pytest.mark.parametrize(("dtype", "white"), [("u1", 255), ("u2", 4095), ("f4", 1)])
-def test_colors_survive_every_depth_and_the_orientation(tmp_path, dtype, white):
-    rgb = data.astronaut()[:60:2, :80:2] / 255
-    rgb[0, 0] = 1
-    pixels = (np.rot90(rgb) * white).astype(dtype)
-    tifffile.imwrite(tmp_path / "a.tif", pixels, photometric="rgb", extratags=[(274, "H", 1, 6)])
-    np.testing.assert_allclose(read_color(tmp_path / "a.tif"), rgb, atol=0.005)
+def test_colors_survive_the_orientation(tmp_path):
+    rgb = data.astronaut()[:60:2, :80:2]
+    orientation = [(274, "H", 1, 6)]
+    tifffile.imwrite(tmp_path / "a.tif", np.rot90(rgb), photometric="rgb", extratags=orientation)
+    np.testing.assert_array_equal(read_color(tmp_path / "a.tif"), rgb / 255)

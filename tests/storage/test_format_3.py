@@ -62,6 +62,7 @@ def test_a_stored_map_and_unfitted_estimators_open():
     assert (splitter.n_splits, low_rank.rank) == (3, 2)
 
 
+@pytest.mark.filterwarnings("ignore:Cannot tell whether stored_helped")
 @pytest.mark.parametrize("name", release.RECIPES)
 def test_a_stored_pipeline_scores_pictures_as_it_did(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -71,3 +72,12 @@ def test_a_stored_pipeline_scores_pictures_as_it_did(name, tmp_path, monkeypatch
     tolerance = 0.02 if name == "keypoints" else 1e-6
     found = pickle.loads(content).decision_function(release.write_pictures())
     assert_allclose(found, scores, atol=tolerance)
+
+
+def test_a_stored_pipeline_warns_if_its_function_may_have_changed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    pipeline, files = pickle.loads(STORED["pipelines"]["module"][0]), release.write_pictures()
+    Path("stored_alone.py").write_text(release.MODULES["stored_alone.py"].replace("std", "var"))
+    with pytest.warns(UserWarning, match="Cannot tell whether stored_alone:views has changed"):
+        pipeline.predict(files)

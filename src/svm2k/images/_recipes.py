@@ -1,20 +1,26 @@
 """Recipes, which turn a picture into views: the two that come with svm2k, and a user's own."""
 
+import hashlib
 import inspect
-import uuid
-from dataclasses import dataclass, field
+import pkgutil
+import runpy
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from svm2k.images import _earlier_keypoints
 from svm2k.images import _halves as halves
 from svm2k.images import _keypoints as keypoints
 from svm2k.images import _reading as reading
-from svm2k.images._user_code import FeatureFunction, load_function
 
 _BUILT_IN = {"halves": halves, "keypoints": keypoints}
+# A function that takes a picture and returns one vector for each view.
+FeatureFunction = Callable[[NDArray], Sequence[ArrayLike]]
 RecipeOrFunction = str | FeatureFunction
 
 
@@ -23,14 +29,13 @@ class Recipe:
     """What a worker needs to describe a picture.
 
     `features` is the name of a built-in recipe, the text ``module:function``, or a function. The
-    module is looked for in `folder` first, and is imported afresh for each `run`. Tables can be
-    joined only if they have the same `fingerprint`.
+    module is looked for in `folder` first. Tables can be joined only if they have the same
+    `fingerprint`.
     """
 
     features: RecipeOrFunction
     fingerprint: str
     folder: str = ""
-    run: str = field(default="", compare=False)
 
     @property
     def is_built_in(self) -> bool:
@@ -43,7 +48,7 @@ class Recipe:
         elif self.is_built_in:
             return list(_BUILT_IN[self.features].describe(grey))
         else:
-            function, _ = load_function(self.features, self.folder, self.run)
+            function = _load_function(self.features, self.folder, self.fingerprint)
         first_parameter = next(iter(inspect.signature(function).parameters), None)
         picture = (
             grey.copy() if first_parameter in ("grey", "gray") else reading.read_color(content)
@@ -71,19 +76,42 @@ def find_recipe(features: RecipeOrFunction) -> Recipe:
         path = Path(module_name).expanduser().absolute()
         folder, module_name = path.parent, path.stem
     reference = f"{module_name}:{function_name}"
-    run = uuid.uuid4().hex
-    _, source_hash = load_function(reference, str(folder), run)
-    return Recipe(reference, f"{reference} {source_hash}", str(folder), run)
+    try:
+        source = _own_file(module_name, folder) or _imported_file(module_name, folder)
+        fingerprint = f"{reference} {hashlib.sha256(source.read_bytes()).hexdigest()[:16]}"
+        _load_function(reference, str(folder), fingerprint)
+    except Exception as error:  # The user's module may raise anything.
+        raise ValueError(f"the features {reference} cannot be imported: {error!r}") from error
+    return Recipe(reference, fingerprint, str(folder))
 
 
-def recipe_as_fitted(features: RecipeOrFunction, fingerprint: str | None) -> Recipe:
-    """Find the recipe that a model was fitted with, or refuse if the recipe has since changed."""
-    recipe = find_recipe(features)
-    if fingerprint in (None, recipe.fingerprint):
-        return recipe
-    if recipe.features == "keypoints" and fingerprint == _earlier_keypoints.FINGERPRINT:
-        return Recipe(_earlier_keypoints.describe, fingerprint)
-    raise ValueError(f"The features {features} have changed since the fit; fit again.")
+@lru_cache(maxsize=1)
+def _load_function(reference: str, folder: str, fingerprint: str) -> FeatureFunction:
+    """A file in `folder` runs once for each `fingerprint`. Other modules are imported as usual."""
+    module_name, function_name = reference.split(":")
+    _make_importable(Path(folder))
+    file = _own_file(module_name, Path(folder))
+    names = runpy.run_path(str(file), run_name=module_name) if file else None
+    function = names.get(function_name) if names else pkgutil.resolve_name(reference)
+    if not callable(function):
+        raise AttributeError(f"{module_name} has no function named {function_name!r}")
+    return function
+
+
+def _own_file(module_name: str, folder: Path) -> Path | None:
+    file = folder / f"{module_name}.py"
+    return file if file.is_file() else None
+
+
+def _imported_file(module_name: str, folder: Path) -> Path:
+    _make_importable(folder)
+    return Path(inspect.getfile(pkgutil.resolve_name(f"{module_name}:")))
+
+
+def _make_importable(folder: Path) -> None:
+    # At the end of the path, a stray file in the folder cannot hide an installed package.
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
 
 
 def recipe_name(fingerprint: str) -> str | None:

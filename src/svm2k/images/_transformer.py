@@ -1,6 +1,7 @@
 """Picture files as the input of a scikit-learn pipeline."""
 
 import os
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
@@ -11,10 +12,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from svm2k._utils.parallel import workers
+from svm2k.images import _earlier_keypoints
 from svm2k.images._collections import class_folders, image_files
 from svm2k.images._descriptions import describe_files
 from svm2k.images._extraction import stack_views, unreadable_message
-from svm2k.images._recipes import RecipeOrFunction, find_recipe, recipe_as_fitted
+from svm2k.images._recipes import Recipe, RecipeOrFunction, find_recipe
 
 
 class PictureViews(TransformerMixin, BaseEstimator):
@@ -46,6 +48,9 @@ class PictureViews(TransformerMixin, BaseEstimator):
     def fit(self, X: Iterable[str | os.PathLike[str]], y: ArrayLike | None = None) -> Self:
         """Record the recipe's fingerprint, so that ``transform`` can refuse a changed recipe."""
         self.recipe_ = find_recipe(self.features).fingerprint
+        # In format 1, which had no number, the fingerprint also covered the modules beside the
+        # user's own.
+        self._format_version = 2
         return self
 
     def transform(self, X: Iterable[str | os.PathLike[str]]) -> list[NDArray]:
@@ -60,12 +65,28 @@ class PictureViews(TransformerMixin, BaseEstimator):
         if not files.size or not is_one_column:
             raise ValueError(f"X must be one column of picture files; got shape {files.shape}.")
         paths = list(map(Path, files.ravel()))
-        recipe = recipe_as_fitted(self.features, getattr(self, "recipe_", None))
+        recipe = self._fitted_recipe()
         with workers(self.jobs):
             described = describe_files(paths, recipe, self.cache, self.progress)
         if faults := described.faults(paths):
             raise ValueError(unreadable_message(faults))
         return stack_views(paths, described.rows(paths))
+
+    def _fitted_recipe(self) -> Recipe:
+        """The recipe as it was at the fit. One that has changed since is refused."""
+        recipe, fingerprint = find_recipe(self.features), getattr(self, "recipe_", None)
+        if fingerprint in (None, recipe.fingerprint):
+            return recipe
+        if recipe.features == "keypoints" and fingerprint == _earlier_keypoints.FINGERPRINT:
+            return Recipe(_earlier_keypoints.describe, _earlier_keypoints.FINGERPRINT)
+        if recipe.folder and not hasattr(self, "_format_version"):
+            warnings.warn(
+                f"Cannot tell whether {self.features} has changed since an earlier release fitted "
+                "this PictureViews. If it has not, call the transformer's fit(None) and save it.",
+                stacklevel=3,
+            )
+            return recipe
+        raise ValueError(f"The features {self.features} have changed since the fit; fit again.")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
