@@ -5,6 +5,8 @@ import secrets
 from pathlib import Path
 
 SCRATCH_SUFFIX = ".svm2k-part"
+# The subfolder in which a batch keeps its records. It marks an output folder as such.
+STATE = ".svm2k"
 
 
 def atomic_write(path: str | os.PathLike[str], content: str | bytes) -> None:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from svm2k.images._decoding import FORMATS
+from svm2k._utils.files import STATE
+from svm2k.images._reading import FORMATS
 
 # MPO is a JPEG with further frames, which the JPEG decoder opens.
 IMAGE_SUFFIXES = frozenset(
@@ -59,7 +60,8 @@ class FolderContents:
 def folder_contents(folder: str | os.PathLike[str]) -> FolderContents:
     """Sort the files in `folder` and its subfolders, in the same order on every system.
 
-    Hidden files are not counted, and neither are those that file managers and archivers add.
+    Hidden files and the command's output folders are not counted, and neither are the files that
+    file managers and archivers add.
     """
     contents = FolderContents([], [])
     for path in sorted(_files_in(Path(folder)), key=lambda path: path.parts):
@@ -73,8 +75,8 @@ def folder_contents(folder: str | os.PathLike[str]) -> FolderContents:
 def image_files(folder: str | os.PathLike[str]) -> list[Path]:
     """List the image files in a folder and its subfolders, in the same order on every system.
 
-    Hidden files are left out. Pictures in a format that :func:`read_grey` cannot read are left out
-    with a warning.
+    Hidden files and the output folders of ``svm2k reproduce`` are left out. Pictures in a format
+    that :func:`read_grey` cannot read are left out with a warning.
     """
     contents = folder_contents(folder)
     unsupported = [path for path in contents.others if _kind(path) in _UNSUPPORTED_SUFFIXES]
@@ -97,7 +99,7 @@ def class_folders(data: str | os.PathLike[str]) -> dict[str, Path]:
         raise ValueError(f"{data} is not a folder")
     folders, imageless = {}, []
     for path in sorted(data.iterdir()):
-        if not path.is_dir() or _is_litter(path.name):
+        if not path.is_dir() or _is_left_out(path):
             continue
         # A name that is not valid Unicode could not be written into a table.
         name = os.fsencode(path.name).decode(errors="replace")
@@ -112,6 +114,11 @@ def class_folders(data: str | os.PathLike[str]) -> dict[str, Path]:
     for line in imageless:
         warnings.warn(f"{data}: {line}", stacklevel=2)
     return folders
+
+
+def has_class_folders(data: Path) -> bool:
+    subfolders = (path for path in data.glob("*") if path.is_dir() and not _is_left_out(path))
+    return any(_is_image(file) for folder in subfolders for file in _files_in(folder))
 
 
 def plain_name(name: str) -> str:
@@ -141,8 +148,10 @@ def match_class(wanted: str, names: Iterable[str], role: str = "class") -> str:
     raise ValueError(f"unknown {role} {wanted!r}; the valid ones are {valid}")
 
 
-def _is_litter(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _SYSTEM_NAMES
+def _is_left_out(path: Path) -> bool:
+    """Whether this is hidden, or a file manager's, or an output folder of the command."""
+    name = path.name.lower()
+    return name.startswith(".") or name in _SYSTEM_NAMES or (path / STATE).exists()
 
 
 def _is_image(path: Path) -> bool:
@@ -162,7 +171,7 @@ def _files_in(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterato
     if real in ancestors:
         return
     for path in folder.iterdir():
-        if _is_litter(path.name):
+        if _is_left_out(path):
             continue
         if path.is_dir():
             yield from _files_in(path, ancestors | {real})

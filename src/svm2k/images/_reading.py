@@ -1,33 +1,37 @@
-"""Reading one image file, of any color mode, into an upright array of levels from 0 to 1."""
+"""Reading one image file with Pillow, into an upright array of levels from 0 to 1."""
 
 import io
 import math
 import os
-import stat
-from typing import IO, Literal
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import TiffImagePlugin as tiff
 
-from svm2k.images._decoding import Pixels, decode, reporting_damage
-from svm2k.images._deep_pixels import UnreadableImageError, black_and_white
-
+MAX_PIXELS = 64_000_000
 MAX_SIDE = 2048
+# Naming the decoders keeps Pillow from handing a mislabeled file to Ghostscript and the like.
+FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM")
 
 _Mode = Literal["L", "RGB"]  # Pillow's names for gray and for color
-_LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)  # ITU-R 601, as in Pillow
-# The transposition that sets each EXIF orientation upright. Pillow's own exif_transpose also
-# rewrites the other tags, and fails on a malformed one.
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+_TOO_LARGE = f"more than the limit of {MAX_PIXELS:,} pixels; scale it down"
+_HOW_TO_CONVERT = "save it as 8-bit gray or RGB, as with ImageMagick: magick OLD -depth 8 NEW.png"
+# The TIFF standard's codes for the kind of number, and for the color model.
+_TIFF_NUMBERS = {1: "uint", 2: "int", 3: "float", 5: "complex", 6: "complex"}
+_TIFF_COLORS = {0: "inverted gray", 1: "gray", 2: "RGB", 5: "CMYK", 8: "CIELAB"}
+# Pillow opens some other deep TIFFs too, but cuts, wraps or inverts their values in silence.
+_DEEP_TIFF_PIXELS = ("uint12 gray", "uint16 gray", "int16 gray", "int32 gray", "float32 gray")
+# If floats span less than this, taking 1 as white would give a black picture.
+_DIMMEST_FLOATS = 1 / 16
+
+
+class UnreadableImageError(ValueError):
+    """An image file is damaged, too large, or of a format or a pixel type that is not read."""
 
 
 def read_grey(source: str | os.PathLike[str] | bytes) -> NDArray[np.float64]:
@@ -37,11 +41,11 @@ def read_grey(source: str | os.PathLike[str] | bytes) -> NDArray[np.float64]:
     frame of an animation or a multi-page file is read. An image with a side longer than
     2,048 pixels is shrunk by the smallest whole factor that brings it within that length.
 
-    A file with more than 8 bits a pixel does not say which value is white. Its depth is taken to be
-    the smallest of 8, 10, 12, ... bits that holds all its values, so 12-bit data in a 16-bit file
-    is not read as nearly black. Floating-point pixels are taken to run from 0 to 1. If their range
-    is wider than that, or narrower than 1/16, the greatest value is white. If any pixel is
-    negative, the least value is black.
+    Only a gray picture may have more than 8 bits a channel, and such a file does not say which
+    value is white. Its depth is taken to be the smallest of 8, 10, 12, ... bits that holds all its
+    values, so 12-bit data in a 16-bit file is not read as nearly black. Floating-point pixels are
+    taken to run from 0 to 1. If their range is wider than that, or narrower than 1/16, the greatest
+    value is white. If any pixel is negative, the least value is black.
 
     Parameters
     ----------
@@ -55,8 +59,8 @@ def read_grey(source: str | os.PathLike[str] | bytes) -> NDArray[np.float64]:
     Raises
     ------
     ValueError
-        If the file is truncated, is not an image, has more than 64 million pixels, or has pixels
-        that are not gray levels or colors; or if the path is a pipe or a device.
+        If the file is truncated, is not an image, has more than 64 million pixels, or has a
+        :ref:`pixel type that is not read <sec-command-files>`; or if the path is not a file.
     """
     return _read_source(source, "L")[..., 0]
 
@@ -70,46 +74,103 @@ def read_color(source: str | os.PathLike[str] | bytes) -> NDArray[np.float64]:
 
 def _read_source(source: str | os.PathLike[str] | bytes, mode: _Mode) -> NDArray[np.float64]:
     if isinstance(source, bytes):
-        return _read(io.BytesIO(source), mode)
-    kind = os.stat(source).st_mode
-    if not (stat.S_ISREG(kind) or stat.S_ISDIR(kind)):  # Opening a pipe could wait for ever.
+        return _read(source, mode)
+    path = Path(source)
+    if path.exists() and not path.is_file():  # Opening a pipe could wait for ever.
         raise UnreadableImageError(f"{source}: not a regular file")
-    # Pillow is given a stream, because it maps a named file into memory and then rotates it
-    # wrongly.
-    with open(source, "rb") as stream:
-        try:
-            return _read(stream, mode)
-        except UnreadableImageError as error:
-            raise UnreadableImageError(f"{source}: {error}") from None
+    try:
+        return _read(path.read_bytes(), mode)
+    except UnreadableImageError as error:
+        raise UnreadableImageError(f"{source}: {error}") from None
 
 
-def _read(stream: IO[bytes], mode: _Mode) -> NDArray[np.float64]:
-    with reporting_damage():
-        pixels, orientation = decode(stream)
-        bands, black, white = _bands(pixels, mode)
-        if orientation in _UPRIGHT:
-            bands = [band.transpose(_UPRIGHT[orientation]) for band in bands]
-        factor = math.ceil(max(bands[0].size) / MAX_SIDE)
-        values = np.stack([np.asarray(band.reduce(factor), np.float64) for band in bands], axis=-1)
+def _read(content: bytes, mode: _Mode) -> NDArray[np.float64]:
+    """An array with a last axis of channels, of which a deep gray picture has one."""
+    try:
+        # Pillow warns of large images, which are refused here, and of harmless faults in metadata.
+        with warnings.catch_warnings(action="ignore"):
+            pixel_type = _checked_pixel_type(content)
+            bands, black, white = _bands(_upright_image(content), mode, pixel_type)
+    except (UnreadableImageError, MemoryError):
+        raise
+    except Image.DecompressionBombError:
+        raise UnreadableImageError(_TOO_LARGE) from None
+    except UnidentifiedImageError:
+        reason = "not an image in a supported format, or its header is damaged"
+        raise UnreadableImageError(reason) from None
+    except Exception as error:  # Every decoder has exceptions of its own.
+        raise UnreadableImageError(f"truncated or damaged ({error})") from None
+    factor = math.ceil(max(bands[0].size) / MAX_SIDE)
+    values = np.stack([np.asarray(band.reduce(factor), np.float64) for band in bands], axis=-1)
     return (values - black) / (white - black)
 
 
-def _bands(pixels: Pixels, mode: _Mode) -> tuple[list[Image.Image], float, float]:
+def _checked_pixel_type(content: bytes) -> str:
+    """Refuse, from the header, the pixels that Pillow cannot give as they are. Name a TIFF's."""
+    if content.startswith(b"\x89PNG") and len(content) > 25:
+        bit_depth, is_plain_gray = content[24], content[25] == 0
+        if bit_depth == 16 and not is_plain_gray:
+            raise UnreadableImageError(f"a 16-bit PNG with color or alpha; {_HOW_TO_CONVERT}")
+    if not content.startswith(tuple(tiff.PREFIXES)):
+        return ""
+
+    is_big_tiff, stream = b"+" in content[2:4], io.BytesIO(content)
+    tags = tiff.ImageFileDirectory_v2(stream.read(16 if is_big_tiff else 8))
+    stream.seek(tags.next or 0)
+    tags.load(stream)
+    number = _TIFF_NUMBERS.get(tags.get(tiff.SAMPLEFORMAT, (1,))[0], "unknown")
+    bits, n_channels = max(tags.get(tiff.BITSPERSAMPLE, (1,))), tags.get(tiff.SAMPLESPERPIXEL, 1)
+    colors = _TIFF_COLORS.get(tags.get(tiff.PHOTOMETRIC_INTERPRETATION, 0), "color")
+    name = f"{number}{bits} {colors}" + (f" ({n_channels} channels)" if n_channels > 1 else "")
+    if number != "uint" and tags.prefix == tiff.MM and tags.get(tiff.COMPRESSION, 1) != 1:
+        name = f"compressed big-endian {name}"
+    is_ordinary = number == "uint" and bits <= 8 and n_channels <= (2 if "gray" in colors else 6)
+    if not (is_ordinary or name in _DEEP_TIFF_PIXELS):
+        raise UnreadableImageError(f"a TIFF of {name} pixels; {_HOW_TO_CONVERT}")
+    return name
+
+
+def _upright_image(content: bytes) -> Image.Image:
+    image = Image.open(io.BytesIO(content), formats=FORMATS)
+    if image.width * image.height > MAX_PIXELS:
+        raise UnreadableImageError(f"{image.width} x {image.height} is {_TOO_LARGE}")
+    image.load()
+    # Once the EXIF block is parsed and gone, Pillow does not try to write its other tags back.
+    image.getexif()
+    image.info.pop("exif", None)
+    ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def _bands(
+    image: Image.Image, mode: _Mode, pixel_type: str
+) -> tuple[Sequence[Image.Image], float, float]:
     """One image for each channel, and the values in them that stand for black and for white."""
-    if isinstance(pixels, np.ndarray):
-        if mode == "L" and pixels.shape[-1] == 3:
-            planes = [(pixels @ _LUMA).clip(0, 1)]
-        else:
-            planes = list(np.moveaxis(pixels, -1, 0))
-        return [Image.fromarray(plane) for plane in planes], 0.0, 1.0
-    image = pixels
-    if image.mode.startswith(("I", "F")):
-        # Pillow's own conversion to 8 bits clips at 255, which turns a 16-bit image white.
-        values = np.asarray(image)
-        return [Image.fromarray(values.astype(np.float32))], *black_and_white(values)
-    if image.mode == "LAB":
-        image = image.convert("RGB")
-    if image.has_transparency_data:
-        paper = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(paper, image.convert("RGBA"))
-    return list(image.convert(mode).split()), 0.0, 255.0
+    if not image.mode.startswith(("I", "F")):
+        return _on_white_paper(image).convert(mode).split(), 0.0, 255.0
+    # Pillow's own conversion to 8 bits clips at 255, which turns a 16-bit image white.
+    pixels = np.asarray(image, np.int16 if pixel_type == "int16 gray" else None)
+    return [Image.fromarray(pixels.astype(np.float32))], *_black_and_white(pixels)
+
+
+def _on_white_paper(image: Image.Image) -> Image.Image:
+    # Pillow converts these two modes to one other mode only.
+    image = image.convert({"LAB": "RGB", "La": "LA"}.get(image.mode, image.mode))
+    if not image.has_transparency_data:
+        return image
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+
+
+def _black_and_white(pixels: NDArray) -> tuple[float, float]:
+    """The values that stand for black and for white, by the rule in `read_grey`."""
+    least, greatest = float(pixels.min()), float(pixels.max())
+    if not np.isfinite([least, greatest]).all():
+        raise UnreadableImageError("holds NaN or infinite pixel values")
+    black = min(0.0, least)
+    span = greatest - black
+    if pixels.dtype.kind == "f":
+        has_unit_range = span == 0 or _DIMMEST_FLOATS <= span <= 1
+        return black, black + (1.0 if has_unit_range else span)
+    bits = max(8, int(span).bit_length())
+    even_bits = bits + bits % 2
+    return black, min(black + 2.0**even_bits - 1, float(np.iinfo(pixels.dtype).max))
