@@ -31,8 +31,8 @@ class MappedViews:
     def once(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
         """Compute a value, unless it is among those that were used last.
 
-        The splits of a task share its maps through this cache, and the settings of a sweep share
-        every fit that the swept parameter does not enter.
+        The splits of a task share its maps through this cache, and the methods share the fits
+        that they have in common.
         """
         value = self._cache.pop(key) if key in self._cache else compute()
         self._cache[key] = value
@@ -55,7 +55,7 @@ class MappedViews:
     def kernels(
         self, rank: int | None, left_out: NDArray | None, columns: NDArray
     ) -> list[NDArray]:
-        """Each view's kernel between all rows and the rows that `columns` marks."""
+        """Each view's kernel between all rows and the rows that `columns` marks or lists."""
         if rank is None and self.grams is not None:
             return [gram[:, columns] for gram in self.grams]
         return [view @ view[columns].T for view in self.features(rank, left_out)]

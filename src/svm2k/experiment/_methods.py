@@ -194,11 +194,17 @@ def _canonical_variates(split: Split, rank: int | None) -> list[NDArray]:
 
 def self_training(split: Split, rank: int | None, C: float, margin: float) -> MethodFit:
     """The concatenated SVM, which in each round adopts its own labels for scores past `margin`."""
-    joined, seen = np.hstack(split.features(rank)), split.seen
-    svm = _MarginSVC(C=C, kernel=_inner_products, class_weight=split.class_weight)
+
+    def kernel(first: NDArray, second: NDArray) -> NDArray:
+        """The SVM is given row numbers, so that the task's Gram matrices can serve it."""
+        rows, columns = first.ravel().astype(int), second.ravel().astype(int)
+        return np.add(*split.maps.kernels(rank, split.left_out, columns))[rows]
+
+    numbers, seen = np.arange(len(split.labels))[:, None], split.seen
+    svm = _MarginSVC(C=C, kernel=kernel, class_weight=split.class_weight)
     model = SelfTrainingClassifier(svm, threshold=expit(margin), max_iter=_SELF_TRAINING_ROUNDS)
-    model.fit(joined[seen], np.where(split.labeled, split.labels > 0, -1)[seen])
-    return MethodFit(model.decision_function(joined))
+    model.fit(numbers[seen], np.where(split.labeled, split.labels > 0, -1)[seen])
+    return MethodFit(model.decision_function(numbers))
 
 
 class _MarginSVC(SVC):
@@ -206,10 +212,6 @@ class _MarginSVC(SVC):
 
     def predict_proba(self, X: NDArray) -> NDArray:
         return expit(np.outer(self.decision_function(X), [-1, 1]))
-
-
-def _inner_products(first: NDArray, second: NDArray) -> NDArray:
-    return first @ second.T  # This is several times quicker than libsvm's own linear kernel.
 
 
 def two_clusters(split: Split, rank: int | None) -> MethodFit:

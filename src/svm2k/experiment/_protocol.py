@@ -90,7 +90,7 @@ def _fit_all(split: Split, chosen: Mapping[str, MethodSettings]) -> dict[str, Me
 
 
 def _fit(split: Split, name: str, hyperparameters: MethodSettings) -> MethodFit:
-    """Fit a method, unless another method or another setting of a sweep has made the same fit."""
+    """Fit a method, unless another method has made the same fit."""
     learner = METHODS[name].learner
 
     def fit_and_record_warnings() -> MethodFit:
