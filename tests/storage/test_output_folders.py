@@ -3,8 +3,6 @@
 import re
 import runpy
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import nbformat
@@ -14,26 +12,25 @@ import pytest
 
 from svm2k.cli import main
 from svm2k.experiment import load_results
-from svm2k.images import load_task
 
 HERE = Path(__file__).parent
-COMMAND = ["reproduce", "--quiet", "--jobs", "1", "--classes", "faces", "-p", "n_splits", "1"]
 
 
 @pytest.mark.parametrize("archive", ["output-1.zip", "output-2.zip"])
-def test_a_run_in_a_stored_output_folder_keeps_its_results_apart(tmp_path, archive):
+@pytest.mark.parametrize("name", ["faces", "airplanes"])
+def test_results_that_do_not_name_their_images_are_left_alone(tmp_path, capsys, archive, name):
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.glob("**/*.*") if path.is_file()}
+
     shutil.unpack_archive(HERE / archive, tmp_path)
-    old = load_results(tmp_path / "results/faces.json")
-    command = [sys.executable, "-m", "svm2k", *COMMAND, "--out", tmp_path]
-    run = subprocess.run(command, check=True, capture_output=True, text=True)
-    assert "earlier-release" in run.stderr
-    kept = load_results(tmp_path / "earlier-release/results/faces.json")
-    pd.testing.assert_frame_equal(kept, old)
-    new = load_results(tmp_path / "results/faces.json")
-    assert set(new["data"]) == {load_task("faces", "keypoints").fingerprint}
+    before = contents()
+    assert main(["reproduce", "--classes", name, "--out", str(tmp_path)]) == 2
+    assert "another folder, as in --out" in capsys.readouterr().err
+    assert contents() == before
+    assert set(load_results(tmp_path / "results/faces.json")["class"]) == {"faces"}
 
 
-def test_a_class_notebook_of_the_last_release_runs_again(tmp_path):
+def test_a_class_notebook_of_release_dd8c324_runs_again(tmp_path):
     def printed(notebook):
         """Without the numbers and the files, which are now those of the whole collection."""
         outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))

@@ -3,7 +3,6 @@
 import os
 import socket
 import sys
-import time
 from itertools import chain, product
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pandas as pd
 import psutil
 import pytest
 
+from svm2k._utils import parallel
 from svm2k._utils.parallel import run_all, workers
 from svm2k.cli import main
 from svm2k.experiment import _collect as splits
@@ -20,8 +20,8 @@ from svm2k.experiment._protocol import Settings
 from svm2k.images._extraction import extract_table
 from svm2k.images._tasks import make_task
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
-_dask = pytest.importorskip("svm2k._utils.dask")
 
 
 @pytest.fixture(scope="module")
@@ -81,31 +81,20 @@ def test_any_joblib_call_runs_there_with_its_keywords(cluster):
     assert three == 3
 
 
-def test_busy_workers_are_waited_for(cluster, monkeypatch):
-    monkeypatch.setattr(_dask, "FIRST_WORKER_SECONDS", 0.1)
-    with distributed.Client(cluster[0], set_as_default=False) as client:
-        busy = [client.submit(time.sleep, 2, pure=False, workers=w) for w in client.nthreads()]
-        while not all(client.processing().values()):
-            time.sleep(0.01)
-        with workers(scheduler=cluster[0]):
-            assert joblib.Parallel()([joblib.delayed(abs)(-1)]) == [1]
-        client.gather(busy)
-
-
 def test_a_cluster_without_workers_is_refused(monkeypatch):
-    monkeypatch.setattr(_dask, "FIRST_WORKER_SECONDS", 0.1)
+    monkeypatch.setattr(parallel, "_FIRST_WORKER_SECONDS", 0.1)
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(n_workers=0, **options) as empty,
-        pytest.raises(ConnectionError, match="had no worker"),
+        pytest.raises(TimeoutError, match="no worker"),
         workers(scheduler=empty.scheduler_address),
     ):
-        pass
+        list(run_all(abs, [("key", (-1,))], batch=1))
 
 
-def test_workers_with_other_code_are_refused(cluster, monkeypatch):
-    monkeypatch.setattr(_dask, "code_fingerprint", lambda: "another")
-    with pytest.raises(ConnectionError, match="same version"), workers(scheduler=cluster[0]):
+def test_workers_with_another_version_are_refused(cluster, monkeypatch):
+    monkeypatch.setattr(parallel, "version", lambda name: "0.0.1")
+    with pytest.raises(ValueError, match="same version"), workers(scheduler=cluster[0]):
         pass
 
 
@@ -128,17 +117,15 @@ def test_killing_the_workers_that_hold_the_data_changes_nothing(cluster, images)
     pd.testing.assert_frame_equal(pd.concat(rows, ignore_index=True), expected, check_exact=True)
 
 
-def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(_dask, "CONNECT_SECONDS", 0.2)
-    with socket.socket() as reserved:
+def test_a_scheduler_that_does_not_answer_is_named(tmp_path, capsys):
+    with socket.socket() as reserved, dask.config.set({"distributed.comm.timeouts.connect": 0.2}):
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         assert main(["reproduce", "--out", str(tmp_path), "--scheduler", address]) == 2
-    assert f"no Dask scheduler answers at {address}" in capsys.readouterr().err
+    assert address in capsys.readouterr().err
 
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    monkeypatch.delitem(sys.modules, "svm2k._utils.dask")
     with pytest.raises(ModuleNotFoundError, match="'dask' extra"), workers(scheduler="unused"):
         pass

@@ -15,8 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from svm2k import SVM2K, SVM2KCV, diagnose
 from svm2k._utils import progress
 from svm2k._utils.advice import silenced, warn
-from svm2k._utils.jobs import run_with_progress
-from svm2k._utils.threads import map_in_threads
+from svm2k._utils.parallel import map_in_threads, run_with_progress
 
 SEARCH = """
 import sys

@@ -25,8 +25,8 @@ from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._training.model import TrainingResult, train
 from svm2k._training.scores import MIN_SCORE_SCALE
 from svm2k._utils.advice import warn
-from svm2k._utils.jobs import run_with_progress
 from svm2k._utils.memory import require_memory
+from svm2k._utils.parallel import run_with_progress
 from svm2k._views.landmarks import sample_landmarks
 from svm2k._views.settings import ViewSettings
 

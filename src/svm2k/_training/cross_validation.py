@@ -9,7 +9,7 @@ from svm2k._training.folds import Fold
 from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._training.model import train
 from svm2k._training.scores import score_shifts_and_scales
-from svm2k._utils.jobs import run_with_progress
+from svm2k._utils.parallel import run_with_progress
 
 
 def cross_validate(

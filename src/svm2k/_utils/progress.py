@@ -1,7 +1,9 @@
 """Progress bars, which are drawn only where somebody can watch them."""
 
 import sys
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
@@ -19,6 +21,26 @@ def is_watched() -> bool:
 def bar(title: str, wanted: bool, **options: Any) -> tqdm:
     """A bar that the caller may have asked for."""
     return tqdm(desc=title, disable=not (wanted and is_watched()), **options)
+
+
+@contextmanager
+def kept_current(bar: tqdm, count: Callable[[], int]) -> Iterator[None]:
+    """Set the bar to `count()` every second, for work that other processes are doing."""
+    is_done = threading.Event()
+
+    def follow() -> None:
+        while not bar.disable and not is_done.is_set():
+            is_done.wait(1)
+            bar.update(count() - bar.n)
+
+    follower = threading.Thread(target=follow, daemon=True)
+    with bar:
+        follower.start()
+        try:
+            yield
+        finally:
+            is_done.set()
+            follower.join()
 
 
 def verbose_bar(title: str, unit: str) -> tqdm:

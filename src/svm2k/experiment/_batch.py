@@ -1,6 +1,7 @@
 """Running plans: the features, then a notebook for each class and setting, then the tables."""
 
 import json
+import math
 import tempfile
 import warnings
 from collections.abc import Sequence
@@ -11,19 +12,20 @@ import joblib
 import nbformat
 import pandas as pd
 
-from svm2k._utils.parallel import count_jobs, workers
+from svm2k._utils import progress
+from svm2k._utils.files import STATE
+from svm2k._utils.parallel import count_jobs, run_all, workers
 from svm2k.experiment import _sweep as sweep
 from svm2k.experiment import _table as table
 from svm2k.experiment._collect import split_cache
 from svm2k.experiment._earlier import NOTICE, EarlierFiles
-from svm2k.experiment._earlier_release import set_aside_earlier_release
-from svm2k.experiment._kernel import NotebookKernel
+from svm2k.experiment._notebook import RESULTS_FILE, execute_notebook
 from svm2k.experiment._output import OutputFolder
 from svm2k.experiment._plan import Plan
-from svm2k.experiment._queue import run_queue
 from svm2k.experiment._results import load_results
 from svm2k.experiment._run import STORE, NotebookRun, features_file
 from svm2k.experiment._split import draw_labeled
+from svm2k.experiment._template import TEMPLATE
 from svm2k.images._collections import folder_contents
 from svm2k.images._tasks import Task, make_task
 
@@ -60,18 +62,33 @@ def run_batch(
 ) -> BatchSummary:
     """Carry out one plan, or those of a sweep, in `out`, resuming what was finished there."""
     output, jobs, names = OutputFolder(out), count_jobs(jobs), _file_names(plans)
+    _refuse_folder_of_pictures(out, plans[0])
     with output.claim([*names, NOTICE]):
-        if folder := set_aside_earlier_release(output):
-            warnings.warn(
-                f"{out} held results of an earlier release, which had only part of the paper's "
-                f"images; those results are now in {out / folder}",
-                stacklevel=2,
-            )
+        _refuse_results_of_unknown_images(output, plans)
         batch = _Batch(plans, output, EarlierFiles(output, names), show_progress)
         with workers(jobs, scheduler):
             batch.prepare(cache)
         batch.run_notebooks(jobs, scheduler)
         return batch.write_tables()
+
+
+def _refuse_folder_of_pictures(out: Path, plan: Plan) -> None:
+    """An output folder is left out of the data, so the next run would lose these pictures."""
+    is_in_data = plan.data is not None and plan.data.resolve() in out.resolve().parents
+    if is_in_data and out.is_dir() and not (out / STATE).exists() and folder_contents(out).images:
+        raise FileExistsError(f"{out} holds pictures of {plan.data}; choose another output folder")
+
+
+def _refuse_results_of_unknown_images(output: OutputFolder, plans: Sequence[Plan]) -> None:
+    """Results that do not say which images they are of may be impossible to compute again."""
+    for plan in plans:
+        for path in (output.path / plan.folder).glob("results/*.json"):
+            name = path.relative_to(output.path).as_posix()
+            if output.is_ours(name) and "data" not in load_results(path):
+                raise FileExistsError(
+                    f"{path} is from an earlier release, and may be of other images. To keep it, "
+                    f'this run needs another folder, as in --out "{output.path.resolve().name}-2"'
+                )
 
 
 def _runs(plans: Sequence[Plan]) -> list[NotebookRun]:
@@ -131,13 +148,32 @@ class _Batch:
 
     def run_notebooks(self, jobs: int, scheduler: str | None) -> None:
         """Execute the notebooks that are not up to date."""
+        pending = [run for run in self.runs if run.rows is None and run.failure is None]
+        if not pending:
+            return
+        # Three notebooks on two jobs run together, since a second round would leave one job idle.
+        n_at_once = len(pending) if len(pending) < 2 * jobs else jobs
+        shared = {"jobs": math.ceil(jobs / n_at_once), "scheduler": scheduler}
+        folders = [Path(tempfile.mkdtemp(dir=self.output.scratch)) for _ in pending]
+        calls = []
+        for number, run in enumerate(pending):
+            parameters = run.recorded_parameters(self.output.path)
+            overrides = shared | run.absolute_paths(self.output)
+            calls.append((number, (TEMPLATE, parameters, overrides, folders[number])))
 
-        def make_kernel(run: NotebookRun, jobs: int) -> NotebookKernel:
-            overrides = {"jobs": jobs, "scheduler": scheduler, **run.absolute_paths(self.output)}
-            return NotebookKernel(Path(tempfile.mkdtemp(dir=self.output.scratch)), overrides)
+        def count_splits() -> int:
+            return sum(run.count_finished_splits() for run in pending)
 
-        if pending := [run for run in self.runs if run.rows is None and run.failure is None]:
-            run_queue(pending, jobs, make_kernel, self._execute, self.show_progress)
+        total = sum(len(run.plan.seeds) for run in pending)
+        bar = progress.bar("Splits", self.show_progress, total=total, unit="split")
+        with progress.kept_current(bar, count_splits), workers(n_at_once):
+            for outcome in run_all(execute_notebook, calls, batch=1):
+                run = pending[outcome.key]
+                if outcome.error is None:
+                    notebook, error = outcome.value
+                    self._store(run, notebook, error, folders[outcome.key] / RESULTS_FILE)
+                else:
+                    run.failure = outcome.error
 
     def write_tables(self) -> BatchSummary:
         summary, finished = BatchSummary(), []
@@ -167,9 +203,10 @@ class _Batch:
         summary.earlier = sorted(self.earlier.names)
         return summary
 
-    def _execute(self, run: NotebookRun, kernel: NotebookKernel) -> None:
-        """Execute a notebook, and store it with the results that it wrote."""
-        notebook, error = kernel.execute(run.recorded_parameters(self.output.path))
+    def _store(
+        self, run: NotebookRun, notebook: nbformat.NotebookNode, error: str | None, results: Path
+    ) -> None:
+        """Store an executed notebook, with the results that it wrote."""
         if error is not None:
             name = run.notebook_file
             if (self.output.path / run.results_file).exists():
@@ -177,7 +214,7 @@ class _Batch:
             self.output.write(name, nbformat.writes(notebook) + "\n")
             run.failure = f"its notebook, {self.output.path / name}, stopped with {error}"
             return
-        content = kernel.results_path.read_bytes()
+        content = results.read_bytes()
         notebook.metadata["svm2k_run"] = run.fingerprint(self.output.path, content)
         self.output.write(run.notebook_file, nbformat.writes(notebook) + "\n")
         self.output.write(run.results_file, content)

@@ -1,6 +1,5 @@
 """Keeping an earlier run's files through a run that fails, and saying that they are earlier."""
 
-import threading
 from collections.abc import Iterable
 
 from svm2k.experiment._output import OutputFolder
@@ -14,18 +13,16 @@ class EarlierFiles:
 
     def __init__(self, output: OutputFolder, names: Iterable[str]) -> None:
         self._output = output
-        self._lock = threading.Lock()
         self.names = {name for name in names if (output.path / name).exists()}
         self.renewed()
 
     def renewed(self, *names: str) -> None:
         """Note that `names` are now this run's."""
-        with self._lock:
-            self.names -= set(names)
-            if self.names:
-                self._output.write(NOTICE, "\n  ".join([_HEADING, *sorted(self.names)]) + "\n")
-            else:
-                self._output.discard(NOTICE)
+        self.names -= set(names)
+        if self.names:
+            self._output.write(NOTICE, "\n  ".join([_HEADING, *sorted(self.names)]) + "\n")
+        else:
+            self._output.discard(NOTICE)
 
     def write_summary(self, name: str, content: str | bytes, is_whole: bool) -> None:
         """Write a file that covers all classes. If it lacks some, keep the last in `earlier/`."""

@@ -4,15 +4,13 @@ import contextlib
 import hashlib
 import json
 import shutil
-import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import filelock
 
-from svm2k._utils.files import SCRATCH_SUFFIX, atomic_write
+from svm2k._utils.files import SCRATCH_SUFFIX, STATE, atomic_write
 
-STATE = ".svm2k"
 FORMAT_VERSION = 1
 
 
@@ -29,7 +27,6 @@ class OutputFolder:
         self.scratch = (path / STATE / "scratch").absolute()
         self._manifest_path = path / STATE / "manifest.json"
         self._written: dict[str, list[str]] = {}
-        self._thread_lock = threading.Lock()
 
     @contextlib.contextmanager
     def claim(self, names: Iterable[str]) -> Iterator[None]:
@@ -58,33 +55,23 @@ class OutputFolder:
     def write(self, name: str, content: str | bytes) -> None:
         content = content.encode("utf-8") if isinstance(content, str) else content
         checksum = hashlib.sha256(content).hexdigest()
-        with self._thread_lock:
-            self._refuse_foreign([name])
-            # Both checksums are on record during the swap, so a kill at any moment is safe.
-            self._record(name, [*self._written.get(name, []), checksum])
-            atomic_write(self.path / name, content)
-            self._record(name, [checksum])
+        self._refuse_foreign([name])
+        # Both checksums are on record during the swap, so a kill at any moment is safe.
+        self._record(name, [*self._written.get(name, []), checksum])
+        atomic_write(self.path / name, content)
+        self._record(name, [checksum])
 
     def read(self, name: str) -> bytes | None:
         path = self.path / name
         return path.read_bytes() if path.is_file() else None
 
-    def written_names(self) -> list[str]:
-        """The files that a batch has written at some time. Some may be edited or gone."""
-        return list(self._written)
-
-    def move(self, name: str, new_name: str) -> None:
-        self.write(new_name, (self.path / name).read_bytes())
-        self.discard(name)
-
     def discard(self, name: str) -> None:
         """Delete the file `name` if a batch wrote it, and the folders that this leaves empty."""
-        with self._thread_lock:
-            if self.is_ours(name):
-                (self.path / name).unlink()
-                for folder in Path(name).parents[:-1]:
-                    with contextlib.suppress(OSError):  # The folder is not empty.
-                        (self.path / folder).rmdir()
+        if self.is_ours(name):
+            (self.path / name).unlink()
+            for folder in Path(name).parents[:-1]:
+                with contextlib.suppress(OSError):  # The folder is not empty.
+                    (self.path / folder).rmdir()
 
     def is_ours(self, name: str) -> bool:
         """Whether a batch wrote the file, and nobody has changed it since."""

@@ -13,7 +13,13 @@ from svm2k.experiment._parameters import (
     refuse_unknown,
 )
 from svm2k.experiment._settings import Settings
-from svm2k.images._collections import class_folders, match_class, plain_name, usual_name
+from svm2k.images._collections import (
+    class_folders,
+    has_class_folders,
+    match_class,
+    plain_name,
+    usual_name,
+)
 from svm2k.images._extraction import extract_tables
 from svm2k.images._recipes import Recipe, find_recipe, recipe_name
 from svm2k.images._tasks import FeatureTable, bundled_folder
@@ -80,16 +86,15 @@ def make_plan(
     recipe = find_recipe(features or default_features(is_bundled=not data))
     folder = data or bundled_folder(str(recipe.features))
     tables = {path.stem: path for path in sorted(folder.glob("[!.]*.npz"))}
-    has_images = data and not (tables and not any(path.is_dir() for path in data.glob("[!._]*")))
+    has_images = data and (not tables or has_class_folders(data))
     sources = class_folders(folder) if has_images else tables
     names, negative = _class_names(list(sources), classes, background)
     if not data:
         names = {source: source for source in names}
 
     fingerprint = recipe.fingerprint if has_images else FeatureTable.load(tables[negative]).recipe
-    is_as_asked = fingerprint == recipe.fingerprint or recipe_name(fingerprint) == recipe.features
-    if not is_as_asked and recipe.features != default_features(is_bundled=False):
-        raise ValueError(f"{data} holds feature tables, which {features} did not compute")
+    if features:
+        refuse_other_features(recipe, fingerprint, f"the feature tables in {folder}")
     seeds, settings = read_parameters(parameters, recipe_name(fingerprint))
     return Plan(
         classes=[name for source, name in names.items() if source != negative],
@@ -102,6 +107,14 @@ def make_plan(
         settings=settings,
         given=dict(parameters),
     )
+
+
+def refuse_other_features(asked: Recipe, fingerprint: str, tables: str) -> None:
+    if fingerprint != asked.fingerprint and recipe_name(fingerprint) != asked.features:
+        raise ValueError(
+            f"{asked.features} did not compute {tables}. Name no features to use the tables as "
+            "they are, or give the images instead."
+        )
 
 
 def sweep_plans(plan: Plan, sweeps: Mapping[str, Sequence[Any]]) -> list[Plan]:

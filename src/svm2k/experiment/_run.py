@@ -10,8 +10,9 @@ import joblib
 import pandas as pd
 
 from svm2k._utils.cache import DiskCache
+from svm2k._utils.files import STATE
 from svm2k._utils.provenance import versions
-from svm2k.experiment._output import STATE, OutputFolder
+from svm2k.experiment._output import OutputFolder
 from svm2k.experiment._plan import Plan, setting_name
 from svm2k.experiment._template import TEMPLATE
 
@@ -26,7 +27,6 @@ class NotebookRun:
     name: str
     task_hash: str = field(init=False)
     splits: DiskCache = field(init=False)
-    has_started: bool = False
     rows: pd.DataFrame | None = None
     failure: str | None = None
 
@@ -70,8 +70,6 @@ class NotebookRun:
     def count_finished_splits(self) -> int:
         if self.rows is not None or self.failure is not None:
             return len(self.plan.seeds)
-        if not self.has_started:
-            return 0
         return sum(self.splits.get(seed) is not None for seed in self.plan.seeds)
 
     def __str__(self) -> str:

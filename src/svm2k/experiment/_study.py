@@ -27,21 +27,19 @@ from svm2k.experiment._parameters import (
     read_value,
     refuse_unknown,
 )
-from svm2k.experiment._plan import default_features, make_plan
+from svm2k.experiment._plan import default_features, make_plan, refuse_other_features
 from svm2k.experiment._protocol import make_model
 from svm2k.experiment._results import load_results, save_results
 from svm2k.experiment._split import draw_split
 from svm2k.experiment._table import escape_markdown, interval_text
+from svm2k.experiment._template import OVERRIDES_VARIABLE
 from svm2k.images._collections import class_folders, match_class
 from svm2k.images._descriptions import file_checksum
 from svm2k.images._extraction import unreadable_message
 from svm2k.images._reading import read_color
-from svm2k.images._recipes import recipe_name
+from svm2k.images._recipes import find_recipe, recipe_name
 from svm2k.images._tasks import FeatureTable, Task, load_task, make_task
 
-# `svm2k reproduce` passes some parameters in this variable, as JSON, so that the executed notebook
-# does not record them: the number of jobs, a scheduler, scratch files and private folders.
-OVERRIDES_VARIABLE = "SVM2K_NOTEBOOK_OVERRIDES"
 # The notebook's parameters beside those of `default_parameters`. The last one ends their cell.
 _OWN_DEFAULTS = {
     "name": "faces",
@@ -160,7 +158,10 @@ class ClassStudy:
         if table is not None or background_table is not None:
             objects = str(name) if table is None else table
             background = self.background if background_table is None else background_table
-            return load_task(objects, features or None, background=background)
+            task = load_task(objects, features or None, background=background)
+            if features:
+                refuse_other_features(find_recipe(features), task.recipe, "the given tables")
+            return task
         if not self._text("data"):
             features = features or default_features(is_bundled=True)
             return load_task(str(name), features, background=self.background)

@@ -4,6 +4,7 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import matplotlib.style
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -47,6 +48,7 @@ def as_text(sweep: Sweep) -> str:
     return tabulate(lines, headers, disable_numparse=True) + "\n"
 
 
+@matplotlib.style.context("default")  # The user's matplotlibrc may ask for LaTeX, say.
 def as_png(sweep: Sweep) -> bytes:
     """Accuracy and gain against the first swept parameter: a row of panels for each class."""
     first, *others = sweep[0][0]

@@ -16,6 +16,9 @@ from nbformat import NotebookNode
 from svm2k._utils.files import atomic_write
 
 TEMPLATE = Path(__file__).with_name("class_template.ipynb")
+# `svm2k reproduce` passes some parameters in this variable, as JSON, so that the executed notebook
+# does not record them: the number of jobs, a scheduler, scratch files and private folders.
+OVERRIDES_VARIABLE = "SVM2K_NOTEBOOK_OVERRIDES"
 
 
 def fill_template(defaults: Mapping[str, object]) -> NotebookNode:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from svm2k._utils.threads import map_in_threads
+from svm2k._utils.parallel import map_in_threads
 from svm2k._views.grams import dense_block
 from svm2k.problem import Problem
 from svm2k.solvers._cholesky import cholesky, cholesky_solve
