@@ -14,7 +14,7 @@ import warnings
 from pathlib import Path
 
 import nbformat
-import numpy as np
+import pandas as pd
 import papermill
 import psutil
 import pytest
@@ -23,10 +23,9 @@ from tqdm import tqdm
 
 from svm2k._utils import progress
 from svm2k.cli import main, make_parser
-from svm2k.experiment import ClassStudy, _kernel, _maps, _run, load_results
+from svm2k.experiment import ClassStudy, _batch, _maps, _run, load_results
 from svm2k.experiment import _collect as splits
-from svm2k.experiment._kernel import NotebookKernel
-from svm2k.experiment._methods import METHODS, TITLES, Method, MethodFit
+from svm2k.experiment._notebook import RESULTS_FILE
 from svm2k.experiment._output import OutputFolder
 from svm2k.experiment._parameters import default_parameters
 from svm2k.experiment._template import fill_template
@@ -180,14 +179,14 @@ class Workspace:
             self.splits.append((task.name, seed))
             return run_split(task, seed, settings)
 
-        def noting_notebook(kernel, parameters):
+        def noting_notebook(template, parameters, overrides, folder):
             self.notebooks.append(parameters["name"])
             with warnings.catch_warnings(action="ignore"):  # they would stay in the notebook
-                ClassStudy(parameters | kernel._overrides).collect()
+                ClassStudy(parameters | overrides | {"output": folder / RESULTS_FILE}).collect()
             return nbformat.v4.new_notebook(metadata={"parameters": parameters}), None
 
         monkeypatch.setattr(splits, "run_split", noting_split)
-        monkeypatch.setattr(NotebookKernel, "execute", noting_notebook)
+        monkeypatch.setattr(_batch, "execute_notebook", noting_notebook)
 
     def arguments(self, *more):
         return ["reproduce", "--data", "data", "--out", "out", "--jobs", "1", *SMALL, *more]
@@ -247,14 +246,68 @@ def test_a_notebook_is_not_up_to_date_beside_the_results_of_another_run(workspac
 
 
 def test_a_run_may_read_the_features_in_its_own_output_folder(workspace):
-    """Also when it has the results of an earlier release to set aside."""
-    shutil.unpack_archive(Path(__file__).parent / "storage/output-2.zip", "out")
-    with (output := OutputFolder(workspace.out)).claim([]):
-        for name in ("a", "background"):
-            output.write(f"features/{name}.npz", extract_table(f"data/{name}").to_bytes())
+    workspace.run()
+    before = table_rows(workspace.out)
     assert workspace.run("--data", "out/features") == 0
-    assert {row["class"] for row in table_rows(workspace.out)} == {"a"}
-    assert Path("out/earlier-release/results/faces.json").exists()
+    assert table_rows(workspace.out) == before
+
+
+@pytest.mark.parametrize("out", ["data/results", "data/a/results", "data"])
+def test_an_output_folder_among_the_pictures_is_not_read_as_pictures(workspace, out):
+    for _ in range(2):
+        assert workspace.run("--out", out, "--sweep", "C=1") == 0
+    assert set(pd.read_csv(f"{out}/sweep.csv")["class"]) == {"a", "b"}
+    assert len(FeatureTable.load(f"{out}/features/a.npz")) == 6
+    assert workspace.run() == 0
+    assert {row["class"] for row in table_rows(workspace.out)} == {"a", "b"}
+
+
+def test_a_class_folder_cannot_be_the_output_folder(workspace, capsys):
+    assert workspace.run("--out", "data/b") == 2
+    assert "holds pictures" in capsys.readouterr().err
+    assert not Path("data/b/.svm2k").exists()
+
+
+@pytest.mark.parametrize("out", ["tables/results", "tables"])
+def test_an_output_folder_among_feature_tables_is_not_in_the_way(workspace, out):
+    for name in ("a", "background"):
+        extract_table(f"data/{name}").save(f"tables/{name}.npz")
+    for _ in range(2):
+        assert workspace.run("--data", "tables", "--out", out, "--sweep", "C=1") == 0
+
+
+def test_features_that_did_not_compute_the_tables_are_refused(workspace, capsys):
+    for name in ("a", "background"):
+        extract_table(f"data/{name}", features="keypoints").save(f"tables/{name}.npz")
+    assert workspace.run("--data", "tables", "--features", "halves") == 2
+    assert "halves did not compute" in capsys.readouterr().err
+    tables = {"table": "tables/a.npz", "background_table": "tables/background.npz"}
+    with pytest.raises(ValueError, match="halves did not compute"):
+        ClassStudy(tables | {"features": "halves"})
+    assert ClassStudy(tables | {"features": "Keypoints"}).features == "keypoints"
+    assert workspace.run("--data", "tables", "--features", "keypoints") == 0
+
+
+@pytest.mark.parametrize("values", ["(1,2),3", "[1, 2], 3"])
+def test_a_sweep_takes_pairs(workspace, values):
+    assert workspace.run("--classes", "a", "--sweep", f"C={values}") == 0
+    results = sorted(workspace.out.glob("sweep/*/results/a.json"))
+    assert [load_results(path).attrs["settings"]["C"] for path in results] == [[1, 2], 3]
+    assert set(pd.read_csv("out/sweep.csv")["C"]) == {"(1, 2)", "3"}
+
+
+def test_the_users_matplotlibrc_and_ipython_profile_do_not_reach_the_batch(workspace):
+    Path("rc").write_text("text.usetex: True\n")
+    Path("profile_default/startup").mkdir(parents=True)
+    Path("profile_default/ipython_config.py").write_text('c.InteractiveShellApp.matplotlib = "qt"')
+    for script in ("profile_default/startup/mine.py", "startup.py"):
+        Path(script).write_text(f"open({os.path.abspath('it ran')!r}, 'w')")
+    desktop = {"MATPLOTLIBRC": "rc", "IPYTHONDIR": ".", "PYTHONSTARTUP": "startup.py", "PATH": "."}
+    variables = os.environ | {name: os.path.abspath(path) for name, path in desktop.items()}
+    arguments = workspace.arguments("--classes", "a", "--sweep", "C=1")
+    subprocess.run([sys.executable, "-m", "svm2k", *arguments], env=variables, check=True)
+    assert "image/png" in Path("out/sweep/C=1/notebooks/a.ipynb").read_text(encoding="utf-8")
+    assert not Path("it ran").exists()
 
 
 def test_the_bar_counts_the_splits_of_a_notebook_that_is_still_running(workspace, monkeypatch):
@@ -317,7 +370,7 @@ def test_a_notebook_that_now_fails_does_not_replace_the_earlier_one(
 ):
     workspace.run("--classes", "a")
     before = visible_files(workspace.out)
-    monkeypatch.setattr(NotebookKernel, "execute", lambda *_: (fill_template({}), "Error"))
+    monkeypatch.setattr(_batch, "execute_notebook", lambda *_: (fill_template({}), "Error"))
     write_images(Path("data/a"), "gravel", 1, seed=5)  # Its features must stay as they were, too.
     assert workspace.run("--classes", "a", "-p", "C", "3") == 1
     after = visible_files(workspace.out)
@@ -359,19 +412,6 @@ def test_a_sweep_gives_the_rows_of_single_runs_and_resumes(workspace):
     workspace.run("-p", "C_eta", "0.1", "-p", "rank", "3")
     single = Path("out/table1.csv").read_text().splitlines()[1:]
     assert [line for line in lines if line.endswith(",0.1,3")] == [f"{x},0.1,3" for x in single]
-
-
-def test_the_settings_of_a_sweep_share_their_baselines_fits(workspace, monkeypatch):
-    fits = []
-
-    def counted(split):
-        fits.append(split)
-        return MethodFit(np.ones(len(split.labels)))
-
-    monkeypatch.setitem(METHODS, "counted", Method("Counted", counted))
-    monkeypatch.setitem(TITLES, "counted", "Counted")
-    workspace.run("--classes", "a", "--sweep", "C=1,2,3")
-    assert len(fits) == 2 * 2  # two splits, with and without the rows left out
 
 
 def test_own_features_get_settings_from_the_labels(workspace, monkeypatch):
@@ -462,12 +502,10 @@ def use_template(monkeypatch, folder, source):
     template = fill_template({})
     template.cells[1:] = [nbformat.v4.new_code_cell(source)]
     nbformat.write(template, folder / "template.ipynb")
-    monkeypatch.setattr(_kernel, "TEMPLATE", folder / "template.ipynb")
+    monkeypatch.setattr(_batch, "TEMPLATE", folder / "template.ipynb")
 
 
-def test_a_kernel_that_dies_fails_its_setting_and_the_next_ones_share_a_new_one(
-    tmp_path, monkeypatch, capsys, write_images
-):
+def test_a_kernel_that_dies_fails_only_its_setting(tmp_path, monkeypatch, capsys, write_images):
     monkeypatch.chdir(tmp_path)
     for name, texture in (("a", "brick"), ("background", "grass")):
         write_images(Path("data", name), texture, 6)
@@ -483,13 +521,10 @@ os.getpid()
     command = ["reproduce", "--data", "data", "--out", "out", "--jobs", "1", *SMALL]
     assert main([*command, "--sweep", "C=1,2,3"]) == 1
     assert "at C=1 failed: the kernel of its notebook died" in capsys.readouterr().err
-    process_ids = set()
     for C in (2, 3):
         assert load_results(f"out/sweep/C={C}/results/a.json").attrs["settings"]["C"] == C
         last_cell = nbformat.read(f"out/sweep/C={C}/notebooks/a.ipynb", 4).cells[-1]
-        process_ids.add(int(last_cell.outputs[-1].data["text/plain"]))
-    assert len(process_ids) == 1
-    assert not psutil.pid_exists(process_ids.pop())
+        assert not psutil.pid_exists(int(last_cell.outputs[-1].data["text/plain"]))
 
 
 def test_a_failing_notebook_is_kept_for_inspection(tmp_path, tmp_path_factory, monkeypatch, capsys):

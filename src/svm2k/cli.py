@@ -2,7 +2,7 @@
 
 import argparse
 import io
-import logging
+import re
 import shlex
 import sys
 import warnings
@@ -17,6 +17,8 @@ FAILED, REFUSED, INTERRUPTED = 1, 2, 130
 
 # Each job holds its own copy of the libraries, so every core of a large machine is too many.
 _MOST_DEFAULT_JOBS = 8
+# A comma inside brackets belongs to a pair, as in C=(1,2),3.
+_COMMA_BETWEEN_VALUES = re.compile(r",(?![^(\[]*[)\]])")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,8 +27,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A class name may hold letters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # papermill logs advice about formatters and the like; its errors arrive as exceptions.
-    logging.getLogger("papermill").setLevel(logging.CRITICAL)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
@@ -216,9 +216,10 @@ def _parameters(pairs: list[list[str]]) -> dict[str, str]:
     parameters = dict(pairs)
     for name, last in parameters.items():
         if len(values := [value for other, value in pairs if other == name]) > 1:
+            sweep = shlex.quote(f"{name}={','.join(values)}")
             _say(
                 f"warning: -p {name} is given {len(values)} times, and only the last value, "
-                f"{last}, is used; to run each, use --sweep {name}={','.join(values)}"
+                f"{last}, is used; to run each, use --sweep {sweep}"
             )
     return parameters
 
@@ -227,7 +228,7 @@ def _sweeps(options: list[str], parameters: dict[str, str]) -> dict[str, list[st
     sweeps = {}
     for option in options:
         name, _, listed = (part.strip() for part in option.partition("="))
-        values = [value.strip() for value in listed.split(",")]
+        values = [value.strip() for value in _COMMA_BETWEEN_VALUES.split(listed)]
         if not all(values):
             raise ValueError(f"--sweep takes NAME=A,B,..., with no empty value; got {option!r}")
         if name in sweeps or name in parameters:
