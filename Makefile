@@ -5,10 +5,18 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-# The first Python that is new enough; or choose one, as in `make book PYTHON=python3.12`.
-NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
-PYTHON ?= $(or $(shell for python in python3 python3.13 python3.12 python3.11 python; do \
-	$$python $(NEW_ENOUGH) 2>/dev/null && echo $$python && break; done),python3)
+# The Pythons for which every pinned library has a wheel.
+WHICH_WORK := CPython 3.11 to 3.14 (to 3.13 on an Intel Mac), not free-threaded
+HAS_WHEELS := -c 'import platform as p, sys, sysconfig; \
+	newest = (3, 13) if (p.system(), p.machine()) == ("Darwin", "x86_64") else (3, 14); \
+	is_usual = p.python_implementation() == "CPython" \
+		and not sysconfig.get_config_var("Py_GIL_DISABLED"); \
+	sys.exit(not (is_usual and (3, 11) <= sys.version_info[:2] <= newest))'
+# The first such Python on the path or in pyenv; or choose one, as in `make book PYTHON=python3.12`.
+CANDIDATES := python3 python3.13 python3.12 python3.11 python3.14 python \
+	"$$(pyenv root 2>/dev/null)"/versions/*/bin/python3
+PYTHON ?= $(or $(shell for python in $(CANDIDATES); do \
+	"$$python" $(HAS_WHEELS) 2>/dev/null && echo "$$python" && break; done),python3)
 
 # Notebooks must run in .venv even if the user has another kernel named python3.
 export JUPYTER_PREFER_ENV_PATH := 1
@@ -75,12 +83,14 @@ clean:
 	rm -rf _build
 
 $(INSTALLED): requirements.txt pyproject.toml
-	@$(PYTHON) $(NEW_ENOUGH) 2>/dev/null || { \
-		echo "svm2k needs Python 3.11 or newer, and '$(PYTHON) --version' says:" >&2; \
-		$(PYTHON) --version >&2; \
-		echo "Install a newer Python, or name one: make book PYTHON=python3.12" >&2; \
+	@test -x $(BIN)/pip || "$(PYTHON)" $(HAS_WHEELS) 2>/dev/null || { \
+		echo "svm2k needs $(WHICH_WORK)." >&2; \
+		echo "'$(PYTHON) --version' says: $$("$(PYTHON)" --version 2>&1)" >&2; \
+		echo "Install one of those, or name it: make book PYTHON=python3.12" >&2; \
 		exit 1; }
-	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	test -x $(BIN)/pip || "$(PYTHON)" -m venv $(VENV)
+	@$(BIN)/python $(HAS_WHEELS) || { \
+		echo "$(VENV) does not have $(WHICH_WORK). Delete it, and run make again." >&2; exit 1; }
 	$(BIN)/python -m pip install --disable-pip-version-check -r requirements.txt
 	$(BIN)/python -m pip install --disable-pip-version-check --no-deps -e .
 	touch $@
