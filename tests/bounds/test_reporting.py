@@ -157,8 +157,11 @@ def test_a_kernel_that_passed_the_fit_is_not_refused_but_flagged(two_views):
     rows = [101, 201, 301]  # neither in the fit's sample of the rows, nor near each other
     grams[0][rows, :] = grams[0][:, rows] = 0
     grams[0][np.ix_(rows, rows)] = [[1, 0.9, -0.9], [0.9, 1, 0.9], [-0.9, 0.9, 1]]
+    model = SVM2K(kernel="precomputed").fit(grams, y)
+    # The proxy's fit shuffles the rows, so it notices the fault only under some seeds.
     with pytest.warns(UserWarning, match="hold-out proxy is a constant.* not positive semi"):
-        result = fitted_report(grams, y, kernel="precomputed")
+        results = [report(model, grams, y, n_draws=5, random_state=seed) for seed in range(12)]
+    result = results[0]
     assert list(result.to_frame().query("status == 'valid'").index) == ["hold-out proxy bound"]
     assert "negative eigenvalues" in result.violations["margin bound"]
 

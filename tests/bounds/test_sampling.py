@@ -201,3 +201,18 @@ def test_random_labels_raise_few_alarms_even_if_the_model_memorizes_them(scheme,
         result = reported(views, truth, scheme(views, truth, rng), model, random_state=seed)
         n_alarms += is_withdrawn(result)
     assert n_alarms <= stats.binom.ppf(0.99, n_trials, 0.01)
+
+
+def test_the_number_of_draws_changes_neither_the_proxy_nor_the_verdict(two_views, monkeypatch):
+    views, truth = two_views(0, 120)
+    y = np.where(np.arange(120) < 40, truth, np.nan)
+    model, states = SVM2K().fit(views, y), []
+
+    def noting(found, deployed, proxy, spare, rng):
+        states.append((proxy.test.tolist(), rng.bit_generator.state))
+        return {}
+
+    monkeypatch.setattr("svm2k.bounds._reporting.sampling_violations", noting)
+    for n_draws in (3, 20):
+        report(model, views, y, n_draws=n_draws)
+    assert states[0] == states[1]

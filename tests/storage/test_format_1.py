@@ -86,8 +86,10 @@ def test_a_stored_model_gets_the_bounds_of_a_new_one(name):
         bounds.report(model, X, y, positive_class=1, n_draws=5).to_frame()
         for model in (stored, with_released_gamma(stored, X, y).fit(X, y))
     )
-    # Only the stored model learned its gamma, so the two differ in which bounds are valid.
-    pd.testing.assert_series_equal(old.total.sort_index(), new.total.sort_index(), atol=0.02)
+    # Only the stored model learned its gamma, so the two differ in which bounds are valid, and in
+    # the kernel of the hold-out proxy, which is fitted again.
+    totals = (frame.total.drop("hold-out proxy bound").sort_index() for frame in (old, new))
+    pd.testing.assert_series_equal(*totals, atol=0.02)
     assert old.status["margin bound"] == "NOT VALID"
 
 
@@ -108,5 +110,5 @@ def test_a_stored_model_opens_before_svm2k_is_imported():
 
 def test_a_later_format_is_refused():
     state = SVM2K().__getstate__()
-    with pytest.raises(ValueError, match="format 4"):
+    with pytest.raises(ValueError, match="Install a later svm2k"):
         SVM2K().__setstate__(state | {"_svm2k_format": state["_svm2k_format"] + 1})

@@ -112,7 +112,11 @@ def report(
             bar.update()
         else:
             signs = 2.0 * codes[deployed.labeled] - 1
-            own = _two_views.two_view_report(rows, model, signs, delta, n_draws, rng, bar.update)
+            # The signs have a stream of their own, so that `n_draws` changes no other draw.
+            [own_rng] = rng.spawn(1)
+            own = _two_views.two_view_report(
+                rows, model, signs, delta, n_draws, own_rng, bar.update
+            )
             if any(view.map_rows == "auto" for view in rows.views):
                 # The model's own features depend on which rows are labeled, so cluster label-free
                 # ones.
