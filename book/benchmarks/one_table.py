@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 from sklearn.semi_supervised import LabelSpreading
 from svm2k import SVM2KCV
-from svm2k._data.layout import take
+from svm2k._data.tables import take
 from svm2k_book import save_benchmark, sized
 
 from few_labels import figures, measure_all, own_estimate, percent, split

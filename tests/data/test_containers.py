@@ -117,7 +117,7 @@ def test_lists_of_categories_stay_a_table(two_views):
 
 
 @pytest.mark.parametrize(
-    ("value", "message"), [(np.nan, "row 7, column 'c'"), ("tall", r"columns \['c'\] are not")]
+    ("value", "message"), [(np.nan, "row 7, column 'c'"), ("tall", "Column 'c' of view 1")]
 )
 def test_a_message_names_the_column(two_views, value, message):
     views, y, _ = two_views()

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.metrics.pairwise import rbf_kernel
 
 from svm2k import SVM2K, SVM2KCV, LabeledKFold, diagnose
+from svm2k._data.groups import groups_of_copies
 
 pytestmark = pytest.mark.filterwarnings("ignore:On .* held-out rows")
 GROUPS = np.arange(80).repeat(3)
@@ -73,16 +74,19 @@ def test_one_label_for_each_class_gives_no_score_however_often_it_is_repeated():
         diagnose(SVM2K(), views, y, cv=2)
 
 
-@pytest.mark.parametrize("form", ["one view is fresh", "each lacks another view"])
-def test_rows_that_are_copies_in_some_views_only_stay_together(form):
-    (first, second), y = noise()
-    rng = np.random.default_rng(1)
-    if form == "one view is fresh":  # as with one picture and three captions
-        views = [first, rng.normal(size=(240, 20))]
-    else:
-        whole = first, second, rng.normal(size=(80, 20))[GROUPS]
-        views = [np.where(np.arange(240)[:, None] % 3 == k, np.nan, v) for k, v in enumerate(whole)]
-    assert diagnose(SVM2K(C=10, rank=20), views, y, cv=2).n_independent == 40
+@pytest.mark.parametrize("seed", range(20))
+def test_copies_stay_together_just_if_the_unlabeled_rows_are_not_copies_too(seed):
+    rng = np.random.default_rng(seed)
+    n_distinct, n_labeled = rng.integers(5, 300), rng.integers(60, 200)
+    shares = rng.dirichlet(np.ones(n_distinct))
+    X = rng.normal(size=(n_distinct, 3))[rng.choice(n_distinct, 1000, p=shares)]
+    is_labeled = np.arange(1000) < n_labeled
+    assert len(set(groups_of_copies([X], [False], is_labeled))) == 1000
+
+    X[~is_labeled] = rng.normal(size=(1000 - n_labeled, 3))
+    groups = groups_of_copies([X], [False], is_labeled)[is_labeled]
+    is_copy = (X[is_labeled, None] == X[is_labeled]).all(axis=2)
+    assert np.array_equal(groups[:, None] == groups, is_copy)
 
 
 def test_rows_that_share_a_category_are_no_copies():

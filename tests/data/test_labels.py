@@ -54,7 +54,7 @@ def test_minus_one_can_be_kept_as_a_class():
     ("y", "unlabeled", "message"),
     [
         ([0, 1, -1], None, r"ambiguous.*unlabeled=-1.*unlabeled=np.nan"),
-        ([0, 1, -1, np.nan], None, "ambiguous"),
+        ([0, 0, 0, 0, 1, 2, np.nan], None, "0 on 4 of 7 rows"),
         (np.array(["a", "b", np.nan]), None, "unlabeled='nan'"),
         (np.array(["a", "b", -1]), None, "unlabeled='-1'"),
         (np.array(["a", "b", -1]), -1, "matches no row.*unlabeled='-1'"),
@@ -73,7 +73,14 @@ def test_doubtful_labels_are_refused(y, unlabeled, message):
 
 @pytest.mark.parametrize(
     "y",
-    [["none", "mild", "severe"], ["+", "-", "-"], [0, 99, 255], ["NA", "EU", "AS"], [-2, 0, 2]],
+    [
+        ["none", "mild", "severe"],
+        ["+", "-", "-"],
+        [0, 99, 255],
+        ["NA", "EU", "AS"],
+        [-2, 0, 2],
+        ["None", "Mild", "unknown"],
+    ],
 )
 def test_honest_classes_are_kept(y):
     assert read_labels(y).classes.tolist() == sorted(set(y))
@@ -110,11 +117,27 @@ def test_an_unnamed_marker_is_refused_with_a_way_out_that_works(two_views, model
     assert clone(model).set_params(unlabeled=marker).fit(views, labels).score(views, classes) > 0.9
 
 
-def test_a_marker_that_looks_like_a_class_draws_a_warning_that_names_it(two_views):
-    views, y, _ = two_views(shift=3)
-    with pytest.warns(UnlabeledWarning, match="on 60 of 80 rows.*pass unlabeled=2") as caught:
+def test_a_marker_on_few_rows_draws_a_warning(two_views):
+    views, y, _ = two_views(shift=3, n_labeled=50)
+    with pytest.warns(UnlabeledWarning, match="on 30 of 80 rows.*pass unlabeled=2") as caught:
         SVM2K().fit(views, np.nan_to_num(y, nan=2))
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("names", [[-1, 0, 1], ["None", "Mild", "?"], [-999, 99, 255]])
+def test_beside_missing_values_every_label_is_a_class(two_views, names):
+    views, y, truth = two_views(n_classes=3, shift=4)
+    classes = np.array(names, dtype=object)[truth]
+    model = SVM2K().fit(views, np.where(np.isnan(y), None, classes))
+    assert model.classes_.tolist() == sorted(names)
+    assert model.score(views, classes) > 0.9
+
+
+@pytest.mark.parametrize("model", [SVM2K(C_eta=0), SVM2K(agreement="labeled")])
+def test_a_fit_that_wants_no_unlabeled_rows_takes_every_label_for_a_class(two_views, model):
+    views, _, _ = two_views()
+    y = np.r_[[-1] * 60, [0, 1] * 10]
+    assert model.fit(views, y).classes_.tolist() == [-1, 0, 1]
 
 
 def test_a_marker_that_matches_no_row_is_refused_unless_nan_marks_some(two_views):

@@ -127,7 +127,7 @@ def with_entry(view, value):
         (lambda a, b: [a, b[:, 0]], "view 2"),
         (lambda a, b: [a, with_entry(b, np.nan)], "view 2, first at row 5, column 2"),
         (lambda a, b: [sparse.csr_array(with_entry(a, np.inf)), b], "view 1, first at row 5, col"),
-        (lambda a, b: [a, pd.DataFrame(b).assign(name="x")], "Cannot read view 2"),
+        (lambda a, b: [a, pd.DataFrame(b).assign(name="x")], r"view 2, the columns \['name'\]"),
         (lambda a, b: [pd.DataFrame(a), pd.DataFrame(b)[::-1]], "indexes of view 1 and view 2"),
         (lambda a, b: [a[:-1], b[:-1]], "y has 80 entries but the views have 79 rows"),
     ],

@@ -70,7 +70,9 @@ def test_one_table_is_one_view(numbers):
     ],
 )
 def test_every_form_of_the_table_gives_the_same_model(frame, numbers, form):
-    assert_allclose(scores(form(frame)), scores(numbers), atol=1e-6)
+    assert_allclose(
+        scores(form(frame), scaling="mixed"), scores(numbers, scaling="mixed"), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("as_given", [np.asarray, sparse.csr_array])
@@ -102,10 +104,9 @@ def test_columns_are_matched_by_name(frame):
     ("column", "message"),
     [
         ([f"bird {i}" for i in range(N)], "'extra'.*too many for categories"),
-        (["?", *map(str, range(N - 1))], r"'extra'.*mostly numbers, but also '\?'"),
+        (["?", *map(str, range(N - 1))], "'extra'.*pd.to_numeric"),
         (Y, "'extra'.*labels themselves"),
-        (pd.Series(Y).map({0: "hen", 1: "duck"}), "'extra=duck'.*labels themselves"),
-        (np.nan_to_num(Y, nan=-1), "'extra'.*labels themselves"),
+        (["?", *range(N - 1)], "'extra'.*mixed"),
     ],
 )
 def test_a_column_that_is_no_feature_is_refused(frame, column, message):

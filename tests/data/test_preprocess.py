@@ -80,7 +80,7 @@ def test_a_search_reaches_into_the_transformer(articles):
 @pytest.mark.parametrize(
     ("views", "preprocess", "message"),
     [
-        (("title", "body"), None, r"(?s)Cannot read view 1.*preprocess="),
+        (("title", "body"), None, r"(?s)view 1.*preprocess="),
         ((["title"], ["body"]), TfidfVectorizer(), "90 rows of view 1 into 1.*'title'"),
         (("desk", "desk"), OneHotEncoder(), r"(?s)view 1.*\['color'\]"),
         (("title", "body"), str.lower, "must be a transformer"),

@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from svm2k import SVM2K, LabeledKFold
@@ -22,7 +21,7 @@ def test_each_label_is_tested_once_and_unlabeled_rows_always_train(blobs):
 
 def test_every_training_fold_holds_every_class():
     y = np.array(["lone", "pair", "pair", None, *["many"] * 9])
-    for train, test in LabeledKFold(5).split(None, y):
+    for train, test in LabeledKFold(5, unlabeled=np.nan).split(None, y):
         assert set(y[train]) == set(y)
         assert len(test) >= 2
 
@@ -75,14 +74,6 @@ def test_grid_search_rejects_a_price_that_collapses(blobs):
     search.fit(X := np.hstack(views), y)
     assert search.best_params_ == {"C_eta": 0.01}
     assert search.score(X, truth) > 0.95
-
-
-def test_calibration_would_add_the_marker_to_the_classes_and_is_refused(blobs):
-    views, y, _ = blobs(n_classes=3, labels_per_class=9)
-    model, cv = SVM2K(views=COLUMNS, unlabeled=-1), LabeledKFold(3, unlabeled=-1)
-    calibrated = CalibratedClassifierCV(model, cv=cv)
-    with pytest.raises(ValueError, match="unlabeled rows for a class"):
-        calibrated.fit(np.hstack(views), np.nan_to_num(y, nan=-1))
 
 
 def test_a_tested_group_has_no_row_in_training(blobs):

@@ -83,19 +83,6 @@ def test_calibration_of_a_frozen_model(two_views):
     assert calibrated.predict_proba(table)[truth == 1, 1].mean() > 0.7
 
 
-@pytest.mark.filterwarnings("ignore::svm2k.UnlabeledWarning")
-@pytest.mark.parametrize("ensemble", [True, False])
-def test_calibration_of_an_unfitted_model_needs_every_label(two_views, ensemble):
-    views, y, truth = two_views(shift=3)
-    table, model = np.hstack(views), SVM2K(views=COLUMNS)
-    assert (
-        CalibratedClassifierCV(model, ensemble=ensemble).fit(table, truth).score(table, truth) > 0.9
-    )
-    calibrated = CalibratedClassifierCV(model.set_params(unlabeled=-1), ensemble=ensemble)
-    with pytest.raises(ValueError, match="unlabeled"):
-        calibrated.fit(table, np.nan_to_num(y, nan=-1))
-
-
 @pytest.mark.parametrize(
     "wrap",
     [
@@ -120,14 +107,13 @@ def test_tools_that_renumber_the_labels_are_refused(two_views, wrap):
     "wrap",
     [
         lambda model: ensemble.BaggingClassifier(model, n_estimators=1, random_state=0),
-        lambda model: ensemble.VotingClassifier([("ours", model)]),
-        OneVsRestClassifier,
+        lambda model: ensemble.VotingClassifier([("a", model), ("b", model)], n_jobs=2),
     ],
 )
 def test_a_wrapper_cannot_hide_a_marker_that_was_never_named(two_views, wrap):
     views, y, truth = two_views(shift=3)
     wrapper, X = wrap(SVM2K(views=COLUMNS)), np.hstack(views)
-    with pytest.raises(ValueError, match="-1 among its 3 labels"):
+    with pytest.raises(ValueError, match="on 60 of 80 rows"):
         wrapper.fit(X, np.nan_to_num(y, nan=-1))
     assert wrapper.fit(X, truth).score(X, truth) > 0.95
 
@@ -158,3 +144,13 @@ def test_skops_saves_a_fitted_model(two_views, model):
     loaded = skops.io.loads(saved, trusted=skops.io.get_untrusted_types(data=saved))
     for rows in (X, [views[0], None]):
         assert_allclose(loaded.predict_proba(rows), model.predict_proba(rows))
+
+
+@pytest.mark.parametrize("model", [SVM2K(), SVM2KCV(ranks=[4])])
+def test_skops_saves_views_that_were_cut_from_the_columns(two_views, model):
+    views, y, _ = two_views()
+    X = pd.DataFrame(np.hstack(views), columns=list("abcdefg"))
+    model = sklearn.clone(model).set_params(views=(X.columns[:4], X.columns[4:].array)).fit(X, y)
+    saved = skops.io.dumps(model)
+    loaded = skops.io.loads(saved, trusted=skops.io.get_untrusted_types(data=saved))
+    assert_allclose(loaded.decision_function(X), model.decision_function(X))

@@ -20,7 +20,7 @@ def test_it_is_scikit_learns_ridge_regression_with_balanced_classes(counts):
     X, new = rng.normal(size=(len(y), 4)) + y[:, None], rng.normal(size=(5, 4))
     # This polynomial kernel is the plain inner product.
     view = View(Kernel("poly", "v", gamma=1.0, degree=1, coef0=0.0))
-    probe = fit_probe(Features([view], read_training_set([X], y)[0]))
+    probe = fit_probe(Features([view], read_training_set([X], y, unlabeled=np.nan)[0]))
 
     weights = len(y) / len(counts) / np.array(counts)[y]
     variance = np.trace(np.cov(X.T, aweights=weights, bias=True))

@@ -1,94 +1,131 @@
-"""Columns of categories, which become one indicator column for each value."""
+"""What each column holds, which its dtype decides, and the indicators of its categories."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-# A column with more distinct values than this, or than half of its cells, is not a category.
-_MOST_CATEGORIES = 200
-_ALWAYS_FEW = 12
+from svm2k._data.tables import Table
 
+# Both have an entry for the position of each column of categories: its values as text, and whether
+# they were given as "text" or as "numbers".
 Categories = dict[int, list[str]]
+Kinds = dict[int, str]
+
+_KINDS = {
+    "string": "text",
+    **dict.fromkeys(("integer", "floating", "mixed-integer-float"), "numbers"),
+    **dict.fromkeys(("decimal", "boolean"), "numbers"),
+    **dict.fromkeys(("date", "datetime", "datetime64", "period", "time"), "dates or times"),
+    **dict.fromkeys(("timedelta", "timedelta64"), "dates or times"),
+}
+_MIXED = "values of mixed types"
+_ALWAYS_FEW = 12  # So many different texts are categories, however short the table is.
 
 
-def find_categories(part: Any, view: str) -> Categories:
-    """For the position of each column of categories, its values. Other text is refused."""
-    frame = _as_frame(part)
-    if frame is None:
-        return {}
-    categories = {}
-    for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind != "O":
-            continue
-        column, is_declared = frame.iloc[:, position], isinstance(dtype, pd.CategoricalDtype)
-        if not all(map(pd.api.types.is_scalar, column)):
-            continue  # Lists and dicts are neither numbers nor categories, and are refused later.
-        texts = _as_texts(column).dropna()
-        if not is_declared and _holds_numbers(texts, view):
-            continue
-        values = sorted(set(texts))
-        most_values = min(_MOST_CATEGORIES, max(_ALWAYS_FEW, len(texts) / 2))
-        if not is_declared and len(values) > most_values:
-            raise ValueError(
-                f"Column {column.name!r} of {view} has {len(values):,} different texts in "
-                f"{len(texts):,} cells, too many for categories. If it is an identifier, drop it. "
-                "If it is free text, give it a transformer, as in preprocess=TfidfVectorizer(). If "
-                "it does hold categories, say so with astype('category')."
-            )
-        categories[position] = values
-    return categories
-
-
-def with_categories_encoded(part: Any, categories: Categories) -> Any:
-    """An unknown value sets none of its indicators, and an empty cell makes all of them NaN."""
-    frame = _as_frame(part)
-    if frame is None or (not categories and all(dtype.kind != "O" for dtype in frame.dtypes)):
-        return part
-    pieces = []
-    for position, (name, column) in enumerate(frame.items()):
-        if position not in categories:
-            pieces.append(_without_blanks(column))
-            continue
-        texts, values = _as_texts(column), categories[position]
-        codes = pd.Index(values).get_indexer(texts)
-        indicators = (codes[:, None] == np.arange(len(values))).astype(float)
-        indicators[texts.isna()] = np.nan
-        names = [f"{name}={value}" for value in values]
-        pieces.append(pd.DataFrame(indicators, frame.index, names))
-    return pd.concat(pieces, axis=1)
-
-
-def _as_frame(part: Any) -> pd.DataFrame | None:
-    """None for what cannot hold text."""
+def as_frame(part: Any) -> pd.DataFrame | None:
+    """None for what has no columns with dtypes of their own, such as an array of numbers."""
     is_array_of_text = isinstance(part, np.ndarray) and part.ndim == 2 and part.dtype.kind in "OU"
-    if is_array_of_text or isinstance(part, pd.DataFrame | pd.Series):
+    is_series_of_text = isinstance(part, pd.Series) and part.dtype.kind == "O"
+    if is_array_of_text or is_series_of_text or isinstance(part, pd.DataFrame):
         return pd.DataFrame(part)
     return None
 
 
-def _as_texts(column: pd.Series) -> pd.Series:
+def find_categories(frame: pd.DataFrame, view: str) -> tuple[Categories, Kinds]:
+    """A column of text, or of a categorical dtype, holds categories. Others must hold numbers."""
+    categories, kinds = {}, {}
+    for position in _not_numeric(frame):
+        column = frame.iloc[:, position]
+        name = f"Column {column.name!r} of {view}"
+        kind = _kind(column, name)
+        is_declared = isinstance(column.dtype, pd.CategoricalDtype)
+        if not is_declared and kind in (None, "numbers"):
+            continue
+        if not is_declared and kind != "text":
+            raise ValueError(
+                f"{name} holds {kind}. Turn it into numbers, with NaN where a value is missing. If "
+                "it holds categories, say so with astype('category')."
+            )
+        texts = _as_texts(column).dropna()
+        categories[position], kinds[position] = sorted(texts.categories), kind or _MIXED
+        if not is_declared and len(categories[position]) > max(_ALWAYS_FEW, len(texts) / 2):
+            raise ValueError(
+                f"{name} has {len(categories[position]):,} different texts in {len(texts):,} "
+                "cells, too many for categories. If it holds numbers, convert it with "
+                "pd.to_numeric. If it is an identifier, drop it. If it is free text, give it a "
+                "transformer, as in preprocess=TfidfVectorizer(). If it does hold categories, say "
+                "so with astype('category')."
+            )
+    return categories, kinds
+
+
+def refuse_other_kinds(frame: pd.DataFrame, kinds: Kinds, view: str) -> None:
+    """A file that is read again may turn the category "01" into the number 1, say."""
+    for position in sorted({*kinds, *_not_numeric(frame)}):
+        column, expected = frame.iloc[:, position], kinds.get(position, "numbers")
+        name = f"Column {column.name!r} of {view}"
+        if expected != _MIXED and (kind := _kind(column, name)) not in (None, expected):
+            raise ValueError(
+                f"{name} held {expected} in fit, but here it holds {kind}. Give it the dtype that "
+                "it had then, as with read_csv's option dtype=."
+            )
+
+
+def with_plain_dtypes(frame: pd.DataFrame, categories: Categories) -> pd.DataFrame:
+    """The columns of categories as categorical text, and the other objects as floats."""
+    frame = frame.copy(deep=False)
+    for position in {*categories, *_not_numeric(frame)}:
+        column = frame.iloc[:, position]
+        texts = _as_texts(column)
+        if position in categories:
+            frame.isetitem(position, texts)
+        else:
+            frame.isetitem(position, column.astype(object).where(pd.notna(texts)).astype(float))
+    return frame
+
+
+def encoded(frame: pd.DataFrame, categories: Categories, medians: np.ndarray | None) -> Table:
+    """Numbers in place of a frame `with_plain_dtypes`, with an indicator for each category.
+
+    An unknown value sets none of its indicators. An empty cell gets their `medians`.
+    """
+    pieces, start = [], 0
+    for position, (_, column) in enumerate(frame.items()):
+        if position in categories:
+            values = pd.Index(categories[position], dtype=object)
+            piece = _indicators(values.get_indexer(column), len(values))
+            if medians is not None and column.hasnans:
+                own_medians = sparse.csr_array(medians[None, start : start + len(values)])
+                piece += sparse.csr_array(column.isna().to_numpy(float)[:, None]) @ own_medians
+        else:
+            piece = sparse.csr_array(column.to_numpy(float, na_value=np.nan)[:, None])
+        pieces.append(piece)
+        start += piece.shape[1]
+    return sparse.hstack(pieces, format="csr")
+
+
+def _indicators(codes: np.ndarray, n_values: int) -> sparse.csr_array:
+    rows = np.flatnonzero(codes >= 0)
+    return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(codes), n_values))
+
+
+def _not_numeric(frame: pd.DataFrame) -> list[int]:
+    return [position for position, dtype in enumerate(frame.dtypes) if dtype.kind not in "fiubc"]
+
+
+def _kind(column: pd.Series, name: str) -> str | None:
+    """The type of the cells that are not empty, or None if all are."""
+    if column.dtype == object and not all(map(pd.api.types.is_hashable, column)):
+        raise TypeError(f"{name}: each cell of this argument must be a string or a number.")
+    cells = np.asarray(column[pd.notna(_as_texts(column))].unique(), dtype=object)
+    return _KINDS.get(pd.api.types.infer_dtype(cells), _MIXED) if len(cells) else None
+
+
+def _as_texts(column: pd.Series) -> pd.Categorical:
     """Blanks around a value do not make another category, and neither does 1.0 for 1."""
-    texts = column.astype(object).astype("string").str.strip()
-    return texts.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True).replace("", pd.NA)
-
-
-def _without_blanks(column: pd.Series) -> pd.Series:
-    """Among numbers that are stored as objects, blank text is an empty cell."""
-    if column.dtype.kind != "O":
-        return column
-    return column.astype(object).where(_as_texts(column).notna(), np.nan)
-
-
-def _holds_numbers(texts: pd.Series, view: str) -> bool:
-    """Numbers with a few words among them may be either a measurement or a category."""
-    is_number = pd.to_numeric(texts, errors="coerce").notna()
-    if is_number.all():
-        return True
-    if is_number.mean() > 0.5:
-        raise ValueError(
-            f"Column {texts.name!r} of {view} holds mostly numbers, but also "
-            f"{texts[~is_number].iloc[0]!r}. If that marks a missing value, replace it with NaN. "
-            "If the column holds categories, say so with astype('category')."
-        )
-    return False
+    codes, values = pd.factorize(column)
+    texts = pd.Series(values, dtype=object).astype("string").str.strip()
+    texts = texts.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True).replace("", pd.NA)
+    return pd.Categorical(texts).take(codes, allow_fill=True)

@@ -33,7 +33,8 @@ def as_pandas(data: Any) -> Any:
 
 def _as_series(column: nw.Series) -> pd.Series:
     values = column.to_numpy()
-    return pd.Series(list(values) if values.ndim > 1 else values, name=column.name)
+    dtype = "category" if column.dtype in (nw.Categorical, nw.Enum) else None
+    return pd.Series(list(values) if values.ndim > 1 else values, name=column.name, dtype=dtype)
 
 
 def column_names(part: Any) -> list[Any] | None:
@@ -42,6 +43,14 @@ def column_names(part: Any) -> list[Any] | None:
 
 def are_strings(names: list[Any] | None) -> bool:
     return names is not None and all(isinstance(name, str) for name in names)
+
+
+def are_named(columns: Any, names: list[Any]) -> bool:
+    """Whether `views` picks the columns by these names, and never by their positions."""
+    if columns is None:
+        return are_strings(names)
+    keys = [[key.start or key.stop] if isinstance(key, slice) else np.ravel(key) for key in columns]
+    return all(isinstance(key[0], str | tuple) for key in keys)
 
 
 def is_list_of_views(X: Any, columns: Any) -> bool:
@@ -94,11 +103,6 @@ def one_table(X: Any, columns: Any) -> Any:
     X = as_pandas(X)
     may_hold_text = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OU"
     return X if may_hold_text or isinstance(X, pd.DataFrame) else as_table(X, "X", finite=False)
-
-
-def refuse_both_forms(columns: Any) -> None:
-    if columns is not None:
-        raise ValueError(f"X is a list of views, but `views` is set too. {HOW_TO_PASS}")
 
 
 def select(table: Any, key: Any, name: str, as_vector: bool) -> Any:

@@ -6,12 +6,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
-from svm2k._data.markers import refuse_unnamed_marker, refuse_unused_marker
+from svm2k._data.tables import take
 from svm2k._data.weights import read_weights
 from svm2k._utils.advice import warn
+from svm2k._utils.checks import view_name
+
+# Where y has no missing value, these may stand for one.
+_MARKERS = ("-1", "-999", "?", "nan", "unlabeled")
 
 
 class UnlabeledWarning(UserWarning):
@@ -112,7 +117,11 @@ def _stripped(values: np.ndarray) -> np.ndarray:
 
 
 def read_labels(
-    y: Any, unlabeled: Any = None, n_rows: int | None = None, widths: Sequence[int] = ()
+    y: Any,
+    unlabeled: Any = None,
+    n_rows: int | None = None,
+    widths: Sequence[int] = (),
+    wants_unlabeled: bool = True,
 ) -> Labels:
     """Check training labels: two classes or more, and no doubt about what is unlabeled."""
     is_labeled, labels = split_labels(y, unlabeled)
@@ -125,17 +134,88 @@ def read_labels(
     classes, codes = np.unique(labels, return_inverse=True)
     if labels.dtype.kind in "fc" and len(classes) > 2 and type_of_target(classes) == "continuous":
         raise ValueError("Unknown label type: continuous. SVM_2K is a classifier.")
-    if unlabeled is None:
-        counts = np.bincount(codes)
-        has_majority = 2 * counts.max() > len(is_labeled)
-        refuse_unnamed_marker(classes.tolist(), classes[counts.argmax()] if has_majority else None)
+    if unlabeled is None and wants_unlabeled and len(classes) > 2:
+        _refuse_unnamed_marker(labels, is_labeled)
     elif not pd.isna(unlabeled) and _has_label(_as_vector(y)).sum() == len(labels):
-        refuse_unused_marker(classes.tolist(), unlabeled, bool(is_labeled.all()))
+        _refuse_unused_marker(classes.tolist(), unlabeled, bool(is_labeled.all()))
     if len(classes) == 1:
         raise ValueError(
             f"The labeled rows hold only one class, {classes.tolist()[0]!r}; two are needed."
         )
     return Labels(is_labeled, classes, codes)
+
+
+def _refuse_unnamed_marker(labels: np.ndarray, is_labeled: np.ndarray) -> None:
+    """A label on most of the rows may mean "no label". So may a usual marker, if NaN does not."""
+    for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
+        is_usual_marker = is_labeled.all() and _as_text(label) in _MARKERS
+        if is_usual_marker or 2 * count > len(is_labeled):
+            shown = repr(label.item()).removesuffix(".0")
+            raise ValueError(
+                f"y holds {shown} on {count:,} of {len(is_labeled):,} rows, which is ambiguous. If "
+                f"it marks the unlabeled rows, pass unlabeled={shown}. If it is a class, pass "
+                "unlabeled=np.nan. A wrapper such as VotingClassifier renumbers y, and cannot be "
+                "used with unlabeled rows."
+            )
+
+
+def _refuse_unused_marker(classes: list[Any], unlabeled: Any, is_fully_labeled: bool) -> None:
+    """`unlabeled` matches no row, so the rows that it should mark may have another label."""
+    for label in classes:
+        if _as_text(label) == _as_text(unlabeled):
+            raise ValueError(
+                f"unlabeled={unlabeled!r} matches no row, but y holds {label!r}. "
+                f"Pass unlabeled={label!r}."
+            )
+    if is_fully_labeled:
+        raise ValueError(
+            f"unlabeled={unlabeled!r} matches no row of y, whose labels are {classes[:10]}. Tools "
+            "that renumber y, such as Bagging, Voting, Stacking, OneVsRest and cross_val_predict, "
+            "turn the unlabeled rows into a class, and cannot be used. If every row does have a "
+            "label, leave `unlabeled` out."
+        )
+
+
+def _as_text(label: Any) -> str:
+    return str(label).strip().removesuffix(".0")
+
+
+def refuse_copy_of_y(
+    parts: list[Any], names: list[list[Any] | None], y: Any, labels: Labels
+) -> None:
+    """A column that equals y on every row tells the class only where it is known already.
+
+    With no unlabeled row such a column may be an honest feature, as in a toy problem.
+    """
+    if labels.is_labeled.all():
+        return
+    is_text = labels.classes.dtype.kind == "U"
+    values = _comparable(_as_vector(y)[:, None], is_text)
+    # An unlabeled row and two labeled ones rule out nearly every column, at little cost.
+    few_rows = np.unique(labels.code_of_row, return_index=True)[1][:3]
+    for k, (part, own_names) in enumerate(zip(parts, names, strict=True)):
+        part = pd.DataFrame(part) if part.ndim == 1 else part
+        is_frame = isinstance(part, pd.DataFrame)
+        if part.ndim != 2 or (is_text and not is_frame and part.dtype.kind not in "OU"):
+            continue
+        are_equal = _comparable(take(part, few_rows), is_text) == values[few_rows]
+        for column in np.flatnonzero(are_equal.all(axis=0)).tolist():
+            cells = (part.iloc if is_frame else part)[:, [column]]
+            if np.array_equal(_comparable(cells, is_text), values):
+                raise ValueError(
+                    f"Column {own_names[column] if own_names else column!r} of "
+                    f"{view_name(k)} equals y on every row, so it holds the labels themselves. "
+                    "Leave that column out of X."
+                )
+
+
+def _comparable(cells: Any, as_text: bool) -> np.ndarray:
+    """A table as text or as floats, in which missing values equal each other."""
+    cells = cells.toarray() if sparse.issparse(cells) else np.asarray(cells)
+    if as_text:
+        return np.frompyfunc(_as_text, 1, 1)(np.where(pd.isna(cells), "", cells.astype(object)))
+    numbers = np.asarray(pd.to_numeric(cells.ravel(), errors="coerce"), dtype=float)
+    return np.nan_to_num(numbers, nan=np.inf).reshape(cells.shape)
 
 
 def warn_unless_unlabeled(labels: Labels) -> None:
@@ -169,8 +249,8 @@ def labeled_accuracy(
         raise ValueError(
             f"The model's classes are {classes.tolist()}, but y holds {truth[:1].tolist()[0]!r}."
         )
-    if unlabeled is None and not np.isin(truth, classes).all():
-        refuse_unnamed_marker(np.union1d(classes, truth).tolist())
+    if unlabeled is None:
+        _refuse_unnamed_marker(truth[~np.isin(_stripped(truth), _stripped(classes))], is_labeled)
     weights = read_weights(sample_weight, len(predicted))[is_labeled]
     if not weights.any():
         raise ValueError(

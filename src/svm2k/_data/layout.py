@@ -10,10 +10,18 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from svm2k._data import columns as cut
-from svm2k._data.categories import Categories, find_categories, with_categories_encoded
+from svm2k._data.categories import (
+    Categories,
+    Kinds,
+    as_frame,
+    encoded,
+    find_categories,
+    refuse_other_kinds,
+    with_plain_dtypes,
+)
 from svm2k._data.cells import with_vectors_unpacked
 from svm2k._data.missing_cells import column_medians, with_cells_filled
-from svm2k._data.tables import Table, as_table, check_finite, rows_present, stand_ins
+from svm2k._data.tables import Table, as_table, check_finite, rows_present, stand_ins, take
 from svm2k._utils.checks import is_sequence, per_view, view_name
 
 _ONE_COLUMN = (
@@ -28,8 +36,9 @@ class Layout:
 
     `columns` is the parameter `views`, and lists have an entry for each view. For a precomputed
     kernel, `kernel_columns` marks the training rows that had the view; otherwise it is None.
-    `counted_rows` lists the training rows of positive weight, if some had none. A model that
-    prepares its views has their `categories`, and the `medians` that fill their empty cells.
+    `counted_rows` lists the training rows of positive weight, if some had none. `kinds` says what
+    the columns of categories held. A model that prepares its views has their `categories`, and the
+    `medians` that fill their empty cells.
     """
 
     columns: Any
@@ -42,10 +51,14 @@ class Layout:
     counted_rows: np.ndarray | None = None
     categories: list[Categories] | None = None
     medians: list[np.ndarray | None] | None = None
+    kinds: list[Kinds] | None = None
 
     @property
     def is_precomputed(self) -> list[bool]:
         return [columns is not None for columns in self.kernel_columns]
+
+    def categories_of(self, k: int) -> Categories:
+        return self.categories[k] if self.categories else {}
 
     def split(self, X: Any, model: str) -> tuple[list[Any], np.ndarray]:
         """Each view's part of new rows, before `preprocess`, and which rows have each view."""
@@ -71,27 +84,40 @@ class Layout:
         ]
         if all(part is None for part in parts):
             raise ValueError("All the views are None; prediction needs at least one.")
-        # A transformer that was fitted to whole cells must get whole cells again.
-        takes_cells = [
-            transformer is not None and names is None and width == 1
-            for transformer, names, width in zip(
-                self.transformers, self.names, self.widths, strict=True
-            )
-        ]
-        parts = _unpacked(parts, self.transformers, takes_cells)
-        parts, names, present = _checked_parts(parts, self.transformers, self.categories)
+        parts = [self._unpacked(k, part) for k, part in enumerate(parts)]
+        names = list(map(cut.column_names, parts))
+        parts = [self._with_plain_dtypes(k, part) for k, part in enumerate(parts)]
+        parts, present = _checked_parts(parts, self.transformers, self.categories)
         for k in np.flatnonzero(present.any(axis=1)).tolist():
             self._check_columns(k, parts[k], names[k])
         return parts, present
 
+    def _unpacked(self, k: int, part: Any) -> Any:
+        has_transformer = self.transformers[k] is not None
+        if has_transformer and self.names[k] is None and self.widths[k] == 1:
+            return part  # A transformer that was fitted to whole cells must get whole cells again.
+        return with_vectors_unpacked(part, view_name(k), may_be_ragged=has_transformer)
+
+    def _with_plain_dtypes(self, k: int, part: Any) -> Any:
+        if part is None or self.transformers[k] is not None:
+            return part
+        categories = self.categories_of(k)
+        frame = pd.DataFrame(part) if categories else as_frame(part)
+        if frame is None:
+            return part
+        if frame.isna().all(axis=None):
+            return np.full(frame.shape, np.nan)
+        self._check_columns(k, frame, cut.column_names(part))
+        if self.kinds is not None:
+            refuse_other_kinds(frame, self.kinds[k], view_name(k))
+        return with_plain_dtypes(frame, categories)
+
     def _parts_of_table(self, X: Any, model: str) -> list[Any]:
         given, seen = cut.column_names(X), self.table_names
-        is_named = cut.are_strings(given) and cut.are_strings(seen)
-        if is_named and given and seen and X.columns.is_unique and len(set(seen)) == len(seen):
-            if set(given) < set(seen):
-                return self._parts_of_fewer_columns(X)
-            if self.columns is None and set(given) >= set(seen):
-                return [X[seen]]
+        if given and seen and X.columns.is_unique and len(set(seen)) == len(seen):
+            has_fewer = cut.are_strings(seen) and set(given) < set(seen)
+            if has_fewer or (cut.are_named(self.columns, seen) and set(given) & set(seen)):
+                return self._parts_by_name(X)
         table = X if self.columns is None else cut.one_table(X, self.columns)
         width = _table_width(table)
         if width is not None and self.table_width not in (None, width):
@@ -101,8 +127,8 @@ class Layout:
             )
         return _select(table, self.columns, self.transformers)
 
-    def _parts_of_fewer_columns(self, X: pd.DataFrame) -> list[Any]:
-        """A view is None if the frame has none of its columns."""
+    def _parts_by_name(self, X: pd.DataFrame) -> list[Any]:
+        """Other columns are ignored. A view is None if the frame has none of its columns."""
         whole = X.reindex(columns=self.table_names)
         is_given = pd.DataFrame([whole.columns.isin(X.columns)], columns=whole.columns)
         parts = _select(whole, self.columns, self.transformers)
@@ -128,7 +154,10 @@ class Layout:
 
     def table_columns(self, k: int) -> list[Any] | None:
         """The names of the columns of `table`, if the user gave them."""
-        return self.names[k] if self.transformers[k] is None else None
+        names, categories = self.names[k], self.categories_of(k)
+        if names is None or self.transformers[k] is not None:
+            return None
+        return [name for j, name in enumerate(names) for _ in categories.get(j, [name])]
 
     def table(self, k: int, part: Any, is_present: np.ndarray) -> Table:
         """View `k` in numbers, with a placeholder for each row that lacks it."""
@@ -146,6 +175,8 @@ class Layout:
             part, had_view = part[:, self.counted_rows], had_view[self.counted_rows]
         if had_view is not None and not had_view.all():
             part = part[:, stand_ins(had_view)]
+        if categories := self.categories_of(k):
+            return encoded(part, categories, self.medians[k] if self.medians else None)
         if self.transformers[k] is None:
             return part
         name = f"{view_name(k)} after `preprocess`"
@@ -191,7 +222,8 @@ def split_training_views(
     table = None
     kernels = kernel if is_sequence(kernel) else [kernel]
     if cut.is_list_of_views(X, columns):
-        cut.refuse_both_forms(columns)
+        if columns is not None:
+            raise ValueError(f"X is a list of views, but `views` is set too. {cut.HOW_TO_PASS}")
         parts = cut.listed_views(X, all(kind == "precomputed" for kind in kernels))
         transformers = _transformers(preprocess, len(parts))
     else:
@@ -203,13 +235,21 @@ def split_training_views(
     for k, part in enumerate(parts):
         if part is None:
             raise ValueError(f"Fitting needs every view, but {view_name(k)} is None.")
-    parts, categories = _unpacked(parts, transformers, [False] * len(parts)), None
-    if prepares:
-        categories = [
-            find_categories(part, view_name(k)) if transformers[k] is None else {}
-            for k, part in enumerate(parts)
-        ]
-    parts, names, present = _checked_parts(parts, transformers, categories)
+        parts[k] = with_vectors_unpacked(part, view_name(k), transformers[k] is not None)
+    names = list(map(cut.column_names, parts))
+    categories: list[Categories] = [{} for _ in parts]
+    kinds: list[Kinds] = [{} for _ in parts]
+    for k, frame in enumerate(map(as_frame, parts)):
+        if frame is not None and transformers[k] is None:
+            categories[k], kinds[k] = find_categories(frame, view_name(k))
+            parts[k] = with_plain_dtypes(frame, categories[k])
+        if frame is not None and categories[k] and not prepares:
+            raise ValueError(
+                f"In {view_name(k)}, the columns {frame.columns[list(categories[k])].tolist()[:5]} "
+                "are not numeric. Categories need SVM2KCV(), a `scaling` such as 'mixed', or a "
+                "transformer, given as preprocess=."
+            )
+    parts, present = _checked_parts(parts, transformers, categories)
     kernel_columns: list[np.ndarray | None] = []
     for k, kind in enumerate(per_view("kernel", kernel, len(parts))):
         if not present[k].any():
@@ -231,7 +271,8 @@ def split_training_views(
         kernel_columns=kernel_columns,
         table_width=_table_width(table),
         table_names=cut.column_names(table),
-        categories=categories,
+        categories=categories if prepares else None,
+        kinds=kinds,
     )
     return parts, present, layout
 
@@ -252,7 +293,12 @@ def fit_layout(
         for table, own_rows, is_kernel in zip(tables, rows, layout.is_precomputed, strict=True)
     ]
     layout = replace(layout, medians=medians)
-    return layout, [layout.filled(k, table) for k, table in enumerate(tables)]
+    for k, part in enumerate(parts):
+        if layout.categories_of(k):  # They are encoded again, as empty cells need the medians.
+            tables[k] = layout.table(k, part, present[k])
+        else:
+            tables[k] = layout.filled(k, tables[k])
+    return layout, tables
 
 
 def _with_fitted_transformers(layout: Layout, parts: list[Any], rows: np.ndarray) -> Layout:
@@ -290,28 +336,20 @@ def _select(table: Any, columns: Any, transformers: list[Any]) -> list[Any]:
     ]
 
 
-def _unpacked(parts: list[Any], transformers: list[Any], takes_cells: list[bool]) -> list[Any]:
-    return [
-        part
-        if takes_cells[k]
-        else with_vectors_unpacked(part, view_name(k), may_be_ragged=transformers[k] is not None)
-        for k, part in enumerate(parts)
-    ]
-
-
 def _checked_parts(
     parts: list[Any], transformers: list[Any], categories: list[Categories] | None
-) -> tuple[list[Any], list[list[Any] | None], np.ndarray]:
-    """Parts whose rows can be picked, their column names, and a mask of shape (views, rows)."""
-    given, names = {}, []
+) -> tuple[list[Any], np.ndarray]:
+    """Parts whose rows can be picked, and a mask of shape (views, rows) of those that are there."""
+    given = {}
     for k, (part, transformer) in enumerate(zip(parts, transformers, strict=True)):
-        if categories is not None and transformer is None:
-            part = with_categories_encoded(part, categories[k])
-        names.append(cut.column_names(part))
-        if part is not None and transformer is None:
-            given[k] = as_table(part, view_name(k), finite=False)
-        elif part is not None:
+        if part is None:
+            continue
+        if transformer is not None:
             given[k] = _indexable(part, transformer)
+        elif categories and categories[k]:
+            given[k] = part
+        else:
+            given[k] = as_table(part, view_name(k), finite=False)
     first = min(given)
     present = np.zeros((len(parts), given[first].shape[0]), dtype=bool)
     for k, part in given.items():
@@ -329,7 +367,7 @@ def _checked_parts(
             f"Row {has_a_view.argmin()} has no view: it is NaN in all that were given. Drop such "
             f"rows, of which there are {np.sum(~has_a_view):,}."
         )
-    return [given.get(k) for k in range(len(parts))], names, present
+    return [given.get(k) for k in range(len(parts))], present
 
 
 def _indexable(part: Any, transformer: Any) -> Any:
@@ -344,12 +382,6 @@ def _indexable(part: Any, transformer: Any) -> Any:
 def _takes_documents(transformer: Any) -> bool:
     first_step = transformer[0] if isinstance(transformer, Pipeline) else transformer
     return hasattr(first_step, "build_analyzer")
-
-
-def take(part: Any, rows: np.ndarray) -> Any:
-    if part is None:
-        return None
-    return part.iloc[rows] if isinstance(part, pd.DataFrame | pd.Series) else part[rows]
 
 
 def _table_width(table: Any) -> int | None:

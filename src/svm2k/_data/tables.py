@@ -39,18 +39,11 @@ def _converted(data: Any, name: str) -> Table:
             table = table.astype(np.float64)
     except (ValueError, TypeError) as error:
         advice = "Text and categories need a transformer, given as preprocess=."
-        reason = f"{_columns_of_text(data)}{error}\n{advice}"
-        raise type(error)(f"Cannot read {name} as a table of numbers: {reason}") from error
+        message = f"Cannot read {name} as a table of numbers: {error}\n{advice}"
+        raise type(error)(message) from error
     if table.dtype.kind not in "fiub":
         raise ValueError(f"Cannot read {name} as a table of numbers: its dtype is {table.dtype}.")
     return table
-
-
-def _columns_of_text(data: Any) -> str:
-    if not isinstance(data, pd.DataFrame):
-        return ""
-    names = [name for name, column in data.items() if not pd.api.types.is_numeric_dtype(column)]
-    return f"the columns {names[:5]} are not numeric: " if names else ""
 
 
 def check_finite(
@@ -102,12 +95,20 @@ def some_rows(table: Table) -> Table:
     return table[(places * n_rows).astype(int)]
 
 
+def take(part: Any, rows: np.ndarray) -> Any:
+    if part is None:
+        return None
+    return part.iloc[rows] if isinstance(part, pd.DataFrame | pd.Series) else part[rows]
+
+
 def rows_present(part: Any) -> np.ndarray:
     """A mask of the rows that have the view: all but those where every entry is missing."""
     if sparse.issparse(part):
         part = part.tocsr()
         missing_before = np.r_[0, np.cumsum(np.isnan(part.data))]
         return np.diff(missing_before[part.indptr]) < part.shape[1]
+    if isinstance(part, pd.DataFrame):
+        return part.notna().to_numpy().any(axis=1)
     entries = np.asarray(part).reshape(len(part), -1)
     is_missing = pd.isna(entries[:, 0])
     is_missing[is_missing] = pd.isna(entries[is_missing]).all(axis=1)

@@ -8,10 +8,9 @@ from scipy.sparse.csgraph import connected_components
 
 from svm2k._data.columns import check_same_index
 from svm2k._data.groups import groups_of_copies, read_groups
-from svm2k._data.labels import Labels, read_labels
-from svm2k._data.layout import Layout, fit_layout, split_training_views, take
-from svm2k._data.markers import refuse_column_of_labels, refuse_misreading_wrappers
-from svm2k._data.tables import Table, check_finite
+from svm2k._data.labels import Labels, read_labels, refuse_copy_of_y
+from svm2k._data.layout import Layout, fit_layout, split_training_views
+from svm2k._data.tables import Table, check_finite, take
 from svm2k._data.weights import class_weights, read_weights
 from svm2k._utils.checks import one_of, view_name
 
@@ -52,6 +51,7 @@ class TrainingSet:
     groups: np.ndarray
     class_weights: np.ndarray
     given: GivenRows
+    views_with_categories: frozenset[int] = frozenset()
 
     @classmethod
     def of_tables(cls, tables: list[Table], present: np.ndarray, labels: Labels) -> Self:
@@ -83,6 +83,11 @@ class TrainingSet:
         return _feature_rows(self.present, self.labels, self.map_rows)
 
     @property
+    def never_outlying(self) -> np.ndarray:
+        """The labeled rows, unless `map_rows` asks for features that do not depend on them."""
+        return self.labels.is_labeled & (self.map_rows == "auto")
+
+    @property
     def label_weights(self) -> np.ndarray:
         return self.weights[self.labels.is_labeled]
 
@@ -105,19 +110,17 @@ class TrainingSet:
 
     def take(self, rows: np.ndarray, is_precomputed: list[bool]) -> "TrainingSet":
         """A copy with only these rows, which must be in order."""
-        return TrainingSet(
+        return replace(
+            self,
             tables=[
                 table[np.ix_(rows, rows)] if is_square else table[rows]
                 for table, is_square in zip(self.tables, is_precomputed, strict=True)
             ],
             present=self.present[:, rows],
-            map_rows=self.map_rows,
             labels=self.labels.take(rows),
             agreeing=self.agreeing[rows],
             weights=self.weights[rows],
             groups=self.groups[rows],
-            class_weights=self.class_weights,
-            given=self.given,
         )
 
 
@@ -129,6 +132,7 @@ def read_training_set(
     *,
     needs_folds: bool = False,
     prepares: bool = False,
+    wants_unlabeled: bool = True,
     views: Any = None,
     kernel: Any = None,
     preprocess: Any = None,
@@ -146,16 +150,10 @@ def read_training_set(
     parts, present, layout = split_training_views(X, views, kernel, preprocess, prepares)
     check_same_index(X, y=y, sample_weight=sample_weight, groups=groups)
     n_rows = present.shape[1]
-    labels = read_labels(y, unlabeled, n_rows, layout.widths)
-    refuse_misreading_wrappers(labels.is_labeled, unlabeled)
-    if prepares:
-        refuse_column_of_labels(parts, layout.names, labels.is_labeled, present)
+    labels = read_labels(y, unlabeled, n_rows, layout.widths, wants_unlabeled)
+    refuse_copy_of_y(parts, layout.names, y, labels)
     weights = read_weights(sample_weight, n_rows)
-    agreeing = {
-        "unlabeled": ~labels.is_labeled,
-        "labeled": labels.is_labeled,
-        "all": np.ones(n_rows, dtype=bool),
-    }[agreement]
+    agreeing = np.where(labels.is_labeled, agreement != "unlabeled", agreement != "labeled")
     given = GivenRows(labels.is_labeled, agreeing, is_counted=weights > 0)
 
     kept: np.ndarray | slice = slice(None)
@@ -173,7 +171,7 @@ def read_training_set(
     if groups is not None:
         group_numbers = read_groups(groups, n_rows)[kept]
     elif needs_folds:
-        group_numbers = groups_of_copies(tables, layout.is_precomputed, labels.is_labeled, present)
+        group_numbers = groups_of_copies(tables, layout.is_precomputed, labels.is_labeled)
     else:
         group_numbers = np.arange(len(weights))
     class_totals = np.bincount(labels.codes, weights[labels.is_labeled])
@@ -187,6 +185,7 @@ def read_training_set(
         groups=group_numbers,
         class_weights=class_weights(class_weight, labels.classes.tolist(), class_totals),
         given=given,
+        views_with_categories=frozenset(filter(layout.categories_of, range(len(parts)))),
     )
     _refuse_rows_that_no_label_reaches(data)
     return data, layout

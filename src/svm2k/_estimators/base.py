@@ -68,6 +68,10 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
         scalings = self.scaling if is_sequence(self.scaling) else [self.scaling]
         return any(name not in (None, "none", "auto") for name in scalings)
 
+    @property
+    def _wants_unlabeled(self) -> bool:
+        return self.agreement != "labeled"
+
     def _read_training_set(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, needs_folds: bool
     ) -> tuple[TrainingSet, Layout]:
@@ -78,6 +82,7 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
             groups,
             needs_folds=needs_folds,
             prepares=self._prepares,
+            wants_unlabeled=self._wants_unlabeled,
             views=self.views,
             kernel=self.kernel,
             preprocess=self.preprocess,

@@ -18,14 +18,15 @@ class LabeledKFold(BaseCrossValidator):
     """Stratified folds of the labeled rows, with the unlabeled rows in every training fold.
 
     Pass it as ``cv=`` to ``GridSearchCV`` or ``cross_val_score``. Test folds hold labeled rows
-    only, so any scorer works. A class may have fewer labels than there are folds: some test
-    folds then lack it. A class with a single label is never tested, so that every training fold
-    holds every class.
+    only, so any scorer works if ``y`` is text, or is numbers with NaN or a marker. A class may
+    have fewer labels than there are folds: some test folds then lack it. A class with a single
+    label is never tested, so that every training fold holds every class.
 
     With ``groups``, such as patients or documents, each group's labeled rows stay in one fold, and
     a training fold has no row of a tested group, labeled or not. Without ``groups``, labeled rows
-    that are exact copies of each other stay in one fold. Copies are found by comparing all the
-    columns of ``X``, so none is found if one column is an identifier.
+    that are exact copies of each other stay in one fold, unless the unlabeled rows repeat them
+    about as often. Copies are found by comparing all the columns of ``X``, so none is found if one
+    column is an identifier.
 
     Parameters
     ----------

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from svm2k._data.layout import split_training_views, take
+from svm2k._data.layout import split_training_views
+from svm2k._data.tables import take
 from svm2k._estimators.svm2k import SVM2K
 from svm2k._estimators.svm2k_cv import SVM2KCV
 from svm2k._utils.checks import is_sequence

@@ -56,14 +56,14 @@ class SVM2K(MultiviewClassifier):
         over the rows, so ``C_eta`` should fall as their number grows. ``"scale"`` sets it to
         :math:`0.3\\, C m_L / m_U` for :math:`m_L` labeled and :math:`m_U` unlabeled rows. Here
         :math:`C` is the smallest of the views' values, and rows are counted by weight. ``"scale"``
-        also leaves out of the agreement term any unlabeled row that is a far outlier in a linear or
-        polynomial view.
+        also leaves out of the agreement term any row that is an :ref:`outlier <sec-own-data-rules>`
+        in a linear or polynomial view.
     kernel : {"linear", "rbf", "poly", "chi2", "precomputed", "diffusion"} or callable
         As scikit-learn defines them. A callable takes two tables and returns their kernel matrix.
         A precomputed kernel has one column for each training row, labeled or not.
         ``"diffusion"`` is linear in the features of :eq:`eq-defaults-diffusion`, and needs a rank.
     gamma : {"scale", "auto"} or float
-        As in scikit-learn's SVC, except for ``"scale"``. Far outliers have almost no effect on its
+        As in scikit-learn's SVC, except for ``"scale"``. Outliers have almost no effect on its
         value. For ``"rbf"`` it is the reciprocal of the sum of the columns' variances, which equals
         SVC's value if the columns are centered. For ``"chi2"`` it is the reciprocal of the rows'
         mean chi-squared distance from the mean row.
@@ -84,11 +84,12 @@ class SVM2K(MultiviewClassifier):
     map_rows : {"auto", "all", "unlabeled"}
         The rows from which ``preprocess``, ``scaling``, ``gamma="scale"`` and the low-rank map are
         learned. With more than 2,000 rows, a sample of them may be used. ``"auto"`` is like
-        ``"all"``, but it puts labeled rows into that sample, so that a rare class is not lost. Some
-        generalization bounds need ``"all"`` and others need ``"unlabeled"``;
-        :func:`svm2k.bounds.report` says which.
+        ``"all"``, but it puts labeled rows into that sample and never takes one for an outlier, so
+        that a rare class is not lost. Some generalization bounds need ``"all"`` and others need
+        ``"unlabeled"``; :func:`svm2k.bounds.report` says which.
     views : tuple, optional
-        When ``X`` is one table, each view's columns: a slice, positions, a mask or names.
+        When ``X`` is one table, each view's columns: a slice, positions, a mask or names. If all
+        are names, other columns are ignored at prediction.
         With ``None``, ``X`` is a list of tables.
     preprocess : transformer, optional
         Turns a view into numbers, as ``TfidfVectorizer`` or ``OneHotEncoder`` do. It is cloned for
@@ -99,8 +100,8 @@ class SVM2K(MultiviewClassifier):
         its map from at most 2,000 rows, and ``normalize``. By default nothing is scaled.
     unlabeled : scalar, optional
         A value of ``y`` that marks unlabeled rows. NaN, None and ``pd.NA`` always mark them. If
-        ``y`` holds -1 and two other labels, say what the -1 means: pass ``unlabeled=-1`` if it
-        marks unlabeled rows, or ``unlabeled=np.nan`` if it is a class.
+        a label :ref:`may be such a marker <sec-own-data-rules>`, the fit stops. Then name it here,
+        or pass ``unlabeled=np.nan`` to say that it is a class.
     class_weight : dict or "balanced", optional
         A factor on ``C`` for the labeled rows of each class. ``"balanced"`` gives every class the
         same total weight.
@@ -223,7 +224,7 @@ class SVM2K(MultiviewClassifier):
         groups : array-like, optional
             For each row its group, such as a patient or a document. A group is always held out as a
             whole. This estimator holds rows out only if ``probability=True``. By default, labeled
-            rows form a group if they are exact copies in all views or in one view.
+            rows that are exact copies form a group, unless the unlabeled rows are copies too.
         """
         self._check_params()
         if self.C_eta != 0 and self.views is None and not is_list_of_views(X, None):
@@ -233,7 +234,7 @@ class SVM2K(MultiviewClassifier):
                 "a plain SVM."
             )
         data, layout = self._read_training_set(X, y, sample_weight, groups, self.probability)
-        if self.C_eta != 0 and self.agreement != "labeled" and data.n_views > 1:
+        if self._wants_unlabeled and data.n_views > 1:
             warn_unless_unlabeled(data.labels)
         settings = self._hyperparameters(data)
 
@@ -365,6 +366,10 @@ class SVM2K(MultiviewClassifier):
             max_iter=self.max_iter,
             verbose=self.verbose,
         )
+
+    @property
+    def _wants_unlabeled(self) -> bool:
+        return self.C_eta != 0 and super()._wants_unlabeled
 
     @property
     def _may_raise_C(self) -> bool:

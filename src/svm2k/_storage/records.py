@@ -1,4 +1,4 @@
-"""Format 3: the package's own objects as plain dicts.
+"""What a pickle holds: the package's own objects as plain dicts.
 
 Each becomes a dict of its fields, with its tag under the key `TAG`. So a class can be moved or
 renamed freely, but a change to its tag or its fields needs a new format and a migration.
@@ -7,6 +7,8 @@ renamed freely, but a change to its tag or its fields needs a new format and a m
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
+
+import pandas as pd
 
 from svm2k._data.layout import Layout
 from svm2k._search.average import Average, Member
@@ -49,12 +51,16 @@ _CLASSES: dict[str, type] = {
     "held-out scores": HeldOut,
 }
 _TAGS = {cls: tag for tag, cls in _CLASSES.items()}
+_PANDAS_KEYS = (pd.Index, pd.Series, pd.api.extensions.ExtensionArray)
 
 
 def to_records(state: State) -> State:
     tables = DistinctTables()
 
     def as_dict(value: Any) -> Any:
+        if type(value) in (tuple, list) and any(isinstance(key, _PANDAS_KEYS) for key in value):
+            # These are the columns of `views`, and skops cannot save pandas' own sequences.
+            return type(value)(list(key) if isinstance(key, _PANDAS_KEYS) else key for key in value)
         if packed := as_levels(value):
             return {TAG: "levels", "levels": packed[0], "indices": packed[1]}
         if type(value) not in _TAGS:

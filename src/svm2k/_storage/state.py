@@ -4,15 +4,15 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from svm2k._storage import format_1, format_2
+from svm2k._storage import format_1, format_2, format_3
 from svm2k._storage.old_modules import OldObject
 from svm2k._storage.records import State, convert_nested, estimator_record, from_records, to_records
 from svm2k.problem import Certificate, Solution
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _VERSION_KEY = "_svm2k_format"
 # Each takes a state of this format, as a dict, and returns it in the next format.
-_MIGRATIONS = {1: format_1.upgrade, 2: format_2.upgrade}
+_MIGRATIONS = {1: format_1.upgrade, 2: format_2.upgrade, 3: format_3.upgrade}
 
 
 class VersionedEstimator(BaseEstimator):

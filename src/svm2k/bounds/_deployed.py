@@ -133,7 +133,9 @@ def checked_codes(model: Model, X: Views, y: ArrayLike) -> np.ndarray:
     members = [model] if isinstance(model, SVM2K) else getattr(model, "estimators_", [])[:1]
     for member in members:
         training_scores(member, X)
-    labels = read_labels(y, model._unfitted_copy().unlabeled, len(model.labeled_))
+    labels = read_labels(
+        y, model._unfitted_copy().unlabeled, len(model.labeled_), wants_unlabeled=False
+    )
     counted = model._layout.counted_rows
     counted_codes = labels.codes if counted is None else labels.take(counted).codes
     are_same = (

@@ -76,7 +76,7 @@ def diagnose(
     folds = require_folds(data.labels, data.groups, cv, random_state=0)
     correlations = _canonical_correlations(model, data)
 
-    refitter = Refitter(model, X, None if groups is None else data.groups)
+    refitter = Refitter(model, X, data.groups)
     if isinstance(model.class_weight, dict):  # The refits get the classes' numbers for labels.
         refitter.estimator.set_params(class_weight=dict(enumerate(data.class_weights)))
     codes = np.where(data.labels.is_labeled, data.labels.code_of_row, np.nan)
@@ -165,7 +165,7 @@ def _predict_by_joined_views(
         svm = SVM2KCV(Cs=list(map(np.mean, model.Cs)), C_etas=[0], ranks=[None])
     else:
         svm = SVM2K(C=np.mean(model.C_), C_eta=0)
-    svm.set_params(kernel="precomputed", class_weight=model.class_weight)
+    svm.set_params(kernel="precomputed", class_weight=model.class_weight, unlabeled=np.nan)
     svm.fit([kernel[:n_labeled, :n_labeled]], y[labeled], groups=refitter.groups_of(labeled))
     return svm.predict([kernel[n_labeled:, :n_labeled]])
 
