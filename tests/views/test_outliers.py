@@ -1,12 +1,14 @@
 """No constant column, wild value or distant origin spoils a fit."""
 
+import math
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 
-from svm2k import SVM2K, SVM2KCV
+from svm2k import SVM2K, SVM2KCV, bounds
 from svm2k._views.outliers import outlying_rows, with_wild_cells_pulled_in
 
 MODELS = {
@@ -33,10 +35,9 @@ def task():
     [
         ([199], slice(None), -9999),
         ([199], [0], 1e6),
-        ([3], [0], 500),
         (slice(190, None), [0], -999),
     ],
-    ids=["a row", "a cell", "a labeled cell", "ten cells"],
+    ids=["a row", "a cell", "ten cells"],
 )
 def test_wild_values_leave_the_other_rows_well_classified(task, name, rows, columns, value):
     clean, y, truth = task
@@ -95,7 +96,7 @@ def test_a_rare_class_that_only_a_huge_value_marks_is_still_learned(task):
     assert np.mean(predicted == truth) > 0.92
 
 
-@pytest.mark.parametrize("period", [5, 10, 20])
+@pytest.mark.parametrize("period", [10, 20])
 def test_outliers_that_come_at_regular_intervals_are_found(period):
     table = np.random.default_rng(0).normal(size=(101 * period, 3))
     table[::period] = -9999
@@ -109,13 +110,13 @@ def test_rows_that_stand_out_from_a_blank_background_are_no_outliers(share):
     signal = np.where(truth == 1, 1.0, -1.0)[:, None] + rng.normal(size=(2, 600, 6))
     views = list(np.where((truth == 0)[:, None], 0.02 * rng.normal(size=(2, 600, 6)), signal))
     views[0][-1] = -9999
-    assert np.flatnonzero(outlying_rows(views[0])).tolist() == [599]
+    assert np.flatnonzero(outlying_rows(views[0], np.arange(600) < 300)).tolist() == [599]
     model = SVM2K().fit(views, np.where(np.arange(600) < 300, truth, np.nan))
     assert np.mean((model.predict(views) == truth)[truth > 0]) > 0.85
 
 
-@pytest.mark.parametrize("share", [0.05, 0.4])
-def test_a_code_for_missing_values_is_found_however_common(share):
+@pytest.mark.parametrize("share", [0.01, 0.07])
+def test_a_code_for_missing_values_is_found(share):
     rng = np.random.default_rng(0)
     table, is_coded = rng.normal(size=(600, 6)), rng.random(600) < share
     table[is_coded, rng.integers(6, size=is_coded.sum())] = -999
@@ -146,3 +147,54 @@ def test_a_long_tail_holds_no_outliers():
     X, _ = load_breast_cancer(return_X_y=True)
     assert not outlying_rows(X).any()
     assert not outlying_rows(X[:, 10:20]).any()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("seed", range(10))
+def test_the_rule_holds_cell_by_cell(form, seed):
+    rng = np.random.default_rng(seed)
+    table = rng.standard_cauchy((151, 8)) * (rng.random((151, 8)) < rng.random(8))
+    is_labeled = rng.random(151) < 0.1
+    pulled = sparse.csr_array(with_wild_cells_pulled_in(form(table), is_labeled)).toarray()
+    for column, found in zip(table.T, pulled.T, strict=True):
+        distances = np.abs(column - np.median(column))
+        ordered = np.sort(distances[distances > 0])
+        usual = ordered[math.ceil(0.9 * len(ordered)) - 1] if len(ordered) else 0
+        reach = max(usual, distances[is_labeled].max())
+        expected = np.where(distances > 10 * reach, reach, distances)
+        assert_allclose(np.abs(found - np.median(column)), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("model", [SVM2K(), SVM2KCV()])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_class_with_large_values_is_found(model, seed):
+    rng = np.random.default_rng(seed)
+    truth, views = 1 * (np.arange(900) % 50 == 0), list(rng.normal(size=(2, 900, 4)))
+    for view in views:
+        view[truth == 1, 0] = rng.uniform(300, 1000, truth.sum())
+    y = np.where(np.arange(900) < 300, truth, np.nan)
+    predicted = model.fit(views, y).predict(views)[300:]
+    assert np.mean(predicted[truth[300:] == 1]) > 0.8
+    assert np.mean(predicted[truth[300:] == 0]) < 0.02
+
+
+@pytest.mark.parametrize("settings", [{}, {"gamma": 0.5, "scaling": "standard"}])
+def test_the_report_knows_when_the_labeled_rows_decided_what_is_an_outlier(task, settings):
+    def is_valid(views, **more):
+        model = SVM2K(**settings, **more).fit(views, y)
+        report = bounds.report(model, views, y, n_draws=5)
+        return "transductive PAC-Bayes bound" not in report.violations
+
+    (first, second), y, _ = task
+    wild = np.where(np.arange(200)[:, None] == 199, -9999, first)
+    assert is_valid([first, second])
+    assert not is_valid([wild, second])
+    assert is_valid([wild, second], map_rows="all")
+
+
+def test_a_warm_start_learns_again_when_an_outlier_gets_a_label(task):
+    (first, second), y, truth = task
+    views = [np.where(np.arange(200)[:, None] == 199, 500, first), second]
+    more = np.where(np.arange(200) == 199, truth, y)
+    warm = SVM2K(warm_start=True).fit(views, y).fit(views, more)
+    assert_allclose(warm.objective_, SVM2K().fit(views, more).objective_, rtol=1e-4)

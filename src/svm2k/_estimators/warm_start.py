@@ -10,7 +10,6 @@ from svm2k._data.training_set import TrainingSet
 from svm2k._training.features import Features
 from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._training.model import TrainingResult
-from svm2k._views.landmarks import labeled_landmarks, needs_landmarks
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,17 +26,18 @@ class WarmStart:
             settings.views == self.result.settings.views
             and not any(callable(view.kernel) for view in settings.views)  # It may have changed.
             and np.array_equal(data.feature_rows, self.data.feature_rows)
-            and self._has_same_landmarks(data)
+            and data.map_rows == self.data.map_rows
+            and self._has_same_labels_if_used(data)
             and all(map(_are_equal, data.tables, self.data.tables))
         )
         if not are_same:
             return None
         return replace(self.features, data=replace(data, tables=self.features.data.tables))
 
-    def _has_same_landmarks(self, data: TrainingSet) -> bool:
-        if not needs_landmarks(data):
-            return data.map_rows == self.data.map_rows
-        return np.array_equal(labeled_landmarks(data), labeled_landmarks(self.data))
+    def _has_same_labels_if_used(self, data: TrainingSet) -> bool:
+        if any(view.map_rows == "auto" for view in self.features.views):
+            return np.array_equal(data.labels.code_of_row, self.data.labels.code_of_row)
+        return True
 
     def start_for(self, data: TrainingSet) -> TrainingResult | None:
         """The last solutions, if they solve problems of the same shape."""

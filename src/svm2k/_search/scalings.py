@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.metrics import euclidean_distances
 
@@ -30,13 +29,18 @@ _RIDGE = 0.3  # on a kernel of unit variance; it ranks scalings alike over a wid
 # With few labels the neighbor test is the better judge, so they must overrule it by this many
 # standard errors. On counts of words the other scalings can be far worse, and win by luck alone.
 _MIN_Z_TO_OVERRULE, _MIN_Z_FOR_COUNTS = 1.0, 3.0
+_FEWEST_TO_OVERRULE = 10  # labels; the standard error of fewer is itself mostly luck
 # A lone view keeps its proportions if its variance is spread over this many columns, or over this
 # share of them.
 _MANY_COLUMNS, _MOST_COLUMNS = 10, 0.7
 
 
 def choose_scalings(data: TrainingSet, asked: list[str]) -> list[str]:
-    """Replace each "auto" in `asked` by the name of a scaling."""
+    """Replace each "auto" in `asked` by the name of a scaling. Categories call for "mixed"."""
+    asked = [
+        "mixed" if name == "auto" and k in data.views_with_categories else name
+        for k, name in enumerate(asked)
+    ]
     if "auto" not in asked:
         return asked
     landmarks = sample_landmarks(data)
@@ -46,13 +50,16 @@ def choose_scalings(data: TrainingSet, asked: list[str]) -> list[str]:
 
     options: list[list[_Distances]] = []
     for k, (table, has_view) in enumerate(zip(data.tables, data.present, strict=True)):
-        learned_from = table[landmarks[has_view[landmarks]]]
+        own_landmarks = landmarks[has_view[landmarks]]
+        learned_from, is_labeled = table[own_landmarks], data.never_outlying[own_landmarks]
         names = _plausible(learned_from) if asked[k] == "auto" else [asked[k]]
         if data.n_views == 1:
-            names = list(dict.fromkeys([_for_lone_view(learned_from, names[0]), *names]))
+            first = _for_lone_view(learned_from, is_labeled, names[0])
+            names = list(dict.fromkeys([first, *names]))
         options.append([])
         for name in names:
-            scaled = fit_scaling(name, learned_from, view_name(k)).transform(table[rows])
+            scaling = fit_scaling(name, learned_from, view_name(k), is_labeled)
+            scaled = scaling.transform(table[rows])
             distances = euclidean_distances(scaled, squared=True)
             options[k].append(_Distances(name, distances, has_view[rows], is_neighbor_test))
 
@@ -81,13 +88,17 @@ def _plausible(table: Table) -> list[str]:
 
 
 def _looks_like_counts(table: Table) -> bool:
-    n_filled = table.count_nonzero() if sparse.issparse(table) else np.count_nonzero(table)
-    is_mostly_zero = 0 < n_filled < _TEXT_DENSITY * table.shape[0] * table.shape[1]
-    if not (is_mostly_zero and table.min() >= 0):
+    """Counts of words are mostly zero, and no few columns stand out as measurements do.
+
+    Measurements beside indicators hold most of the nonzero entries, or much of the table's sum.
+    """
+    n_rows, n_columns = table.shape
+    n_filled = np.ravel((table != 0).sum(axis=0))
+    if not (0 < n_filled.sum() < _TEXT_DENSITY * n_rows * n_columns and table.min() >= 0):
         return False
-    # A column that holds much of the mass is a measurement among indicators, and no count.
-    mass = np.asarray(table.sum(axis=0, dtype=float))
-    return bool(mass.max() <= mass.sum() / 4)
+    in_full_columns = n_filled[n_filled > n_rows / 2].sum()
+    sums = np.ravel(table.sum(axis=0, dtype=float))
+    return bool(in_full_columns < n_filled.sum() / 2 and sums.max() <= sums.sum() / 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +166,7 @@ def _proposals(options: list[list[_Distances]]) -> list[_Distances]:
     return proposals
 
 
-def _for_lone_view(table: Table, first_plausible: str) -> str:
+def _for_lone_view(table: Table, is_labeled: np.ndarray, first_plausible: str) -> str:
     """With no other view to compare it with, look at how the variance is spread over the columns.
 
     Among columns in different units, the few with the largest numbers have nearly all of it. In
@@ -165,7 +176,7 @@ def _for_lone_view(table: Table, first_plausible: str) -> str:
         return first_plausible
     table = as_float(table)
     column_moments(table, view_name(0))  # refuses values whose squares overflow
-    table = with_wild_cells_pulled_in(table)
+    table = with_wild_cells_pulled_in(table, is_labeled)
     variances = column_moments(table, view_name(0))[1]
     shares = variances[variances > 0] / variances.sum()
     enough = min(_MANY_COLUMNS, _MOST_COLUMNS * len(shares))
@@ -184,7 +195,7 @@ def _unless_overruled(
     proposed: _Distances, options: list[_Distances], labeled: np.ndarray, codes: np.ndarray
 ) -> str:
     """The name of the proposed scaling, or of one that predicts the labels clearly better."""
-    if len(options) == 1 or np.sum(np.bincount(codes) > 1) < 2:
+    if len(options) == 1 or len(codes) < _FEWEST_TO_OVERRULE or np.sum(np.bincount(codes) > 1) < 2:
         return proposed.name
     errors = np.array([option.held_out_errors(labeled, codes) for option in options])
     excess = errors - errors[options.index(proposed)]

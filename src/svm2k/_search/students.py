@@ -75,7 +75,7 @@ def fit_students(
         weights = _row_weights(data, k, lesson)
 
         others = np.setdiff1d(np.flatnonzero(weights), rows)
-        coefficients = _linear_ridge(data.tables[k], view, others, lesson.signs, weights, scaled)
+        coefficients = _linear_ridge(data, k, view, others, lesson.signs, weights, scaled)
         # The limits keep a wild row's residual from shifting the bias.
         residuals = lesson.signs[rows] - np.clip(scaled @ coefficients, -2, 2)
         bias = np.average(residuals, axis=0, weights=np.maximum(weights[rows], 1e-300))
@@ -136,7 +136,8 @@ def _row_weights(data: TrainingSet, k: int, lesson: Lesson) -> np.ndarray:
 
 
 def _linear_ridge(
-    table: Table,
+    data: TrainingSet,
+    k: int,
     view: View,
     rows: np.ndarray,
     signs: np.ndarray,
@@ -144,12 +145,14 @@ def _linear_ridge(
     landmarks: Table,
 ) -> np.ndarray:
     """Coefficients for the scaled columns, from a sample of these rows; zeros if there are none."""
+    table = data.tables[k]
     if len(rows) < 2:
         return np.zeros((table.shape[1], signs.shape[1]))
     assert view.scaling is not None
     numbers_per_row = max(1.0, landmarks.size / landmarks.shape[0])  # Sparse zeros do not count.
     n_rows = min(_MOST_ROWS, int(_MOST_NUMBERS / numbers_per_row))
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:n_rows])
-    scaled = with_outlying_rows_pulled_in(view.scaling.transform(table[rows]), view.kernel.view)
+    scaled = view.scaling.transform(table[rows])
+    scaled = with_outlying_rows_pulled_in(scaled, view_name(k), data.never_outlying[rows])
     ridge = Ridge(_LINEAR_RIDGE, copy_X=False).fit(scaled, signs[rows], weights[rows])
     return np.atleast_2d(ridge.coef_).T

@@ -29,7 +29,7 @@ def ignore_unlabeled_outliers(features: Features) -> Features:
     is_outlier = np.zeros(data.n_rows, dtype=bool)
     for view, table, has_view in zip(features.views, data.tables, data.present, strict=True):
         if not (view.is_bounded or view.is_precomputed):
-            is_outlier |= outlying_rows(table) & has_view & ~data.labels.is_labeled
+            is_outlier |= outlying_rows(table, data.labels.is_labeled) & has_view
     if not is_outlier.any():
         return features
     is_counted = data.given.is_counted.copy()

@@ -12,8 +12,7 @@ from sklearn.utils.extmath import row_norms
 from svm2k._data.tables import Table
 from svm2k._utils.memory import require_memory, row_blocks
 from svm2k._views.grams import dense_block, kernel_product, table_product
-from svm2k._views.kernel_functions import Kernel, kernel_type
-from svm2k._views.outliers import with_outlying_rows_pulled_in
+from svm2k._views.kernel_functions import Kernel
 from svm2k._views.statistics import column_moments, distant_center, shifted
 from svm2k._views.validation import checked_gram
 
@@ -65,8 +64,6 @@ def principal_components(
         projection = np.zeros((n_columns, coefficients.shape[1]))
         projection[rows] = coefficients
         return Components(kernel, None, projection, *rest)
-    if not kernel_type(kernel.kind).is_bounded:  # One far row could then outweigh all the others.
-        table = with_outlying_rows_pulled_in(table, kernel.view)
     if kernel.kind == "linear" and n_columns <= min(n_rows, _EXACT_ROWS):
         return Components(kernel, None, *_from_covariance(table, rank, kernel.view))
     size = min(n_rows, max(_LANDMARKS, 2 * rank)) if uses_landmarks(kernel, table) else n_rows

@@ -19,7 +19,6 @@ from svm2k._views.grams import (
     inner_products,
     whole,
 )
-from svm2k._views.outliers import with_outlying_rows_pulled_in
 from svm2k._views.rbf import rbf_kernel
 from svm2k._views.statistics import column_moments
 from svm2k._views.validation import checked_gram
@@ -157,7 +156,7 @@ def fit_kernel(
     if gamma == "auto":
         gamma = 1 / table.shape[1]
     elif gamma == "scale" and variances.any():
-        gamma = 1 / measure_spread(with_outlying_rows_pulled_in(table, view), view)
+        gamma = 1 / measure_spread(table, view)
     elif gamma == "scale":
         gamma = 1.0  # All rows are the same.
     return Kernel(kind, view, float(gamma), int(degree), float(coef0), median_row(table))

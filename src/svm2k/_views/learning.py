@@ -11,8 +11,14 @@ from svm2k._data.training_set import TrainingSet
 from svm2k._utils.checks import view_name
 from svm2k._views.components import principal_components, uses_landmarks
 from svm2k._views.diffusion import DiffusionMap, RandomWalk
+from svm2k._views.grams import as_float
 from svm2k._views.kernel_functions import Kernel, fit_kernel, kernel_type
 from svm2k._views.landmarks import labeled_landmarks, needs_landmarks, sample_landmarks
+from svm2k._views.outliers import (
+    outlying_rows,
+    with_outlying_rows_pulled_in,
+    with_wild_cells_pulled_in,
+)
 from svm2k._views.scaling import Scaling, fit_scaling
 from svm2k._views.settings import ViewSettings
 from svm2k._views.view import View
@@ -23,8 +29,8 @@ def learn_views(
 ) -> list[list[View]]:
     """A list of views for each entry of `all_settings`.
 
-    The labels only decide which rows must be among the landmarks. Entries that differ only in their
-    ranks share their low-rank maps.
+    The labels only decide which rows must be among the landmarks, and which cannot be outliers.
+    Entries that differ only in their ranks share their low-rank maps.
     """
     source, learned = _Source(data), {}
     families: dict[tuple[ViewSettings, ...], list[tuple[ViewSettings, ...]]] = {}
@@ -54,56 +60,70 @@ class _Source:
     def landmarks(self) -> np.ndarray:
         return sample_landmarks(self.data)
 
-    def map_rows(self, is_sampled: bool) -> str:
-        """What a view was learned from. Without a sample, "auto" comes to the same as "all"."""
-        return "all" if self.data.map_rows == "auto" and not is_sampled else self.data.map_rows
+    def map_rows(self, uses_labeled: bool) -> str:
+        """What a view was learned from. "auto" is "all" unless the labeled rows had a say."""
+        return "all" if self.data.map_rows == "auto" and not uses_labeled else self.data.map_rows
 
     def table(self, k: int) -> Table:
         return self.tables[k] if self.rows[k].all() else self.tables[k][self.rows[k]]
 
+    def landmarks_of(self, k: int) -> np.ndarray:
+        return self.landmarks[self.rows[k, self.landmarks]]
+
     def scaled_landmarks(self, k: int, name: str | None) -> tuple[Scaling | None, Table]:
         """The scaling of this name, learned from view k's landmarks, and the scaled landmarks."""
         if (k, name) not in self._scaled:
-            table = self.tables[k][self.landmarks[self.rows[k, self.landmarks]]]
-            scaling = None if name is None else fit_scaling(name, table, view_name(k))
+            table, scaling = self.tables[k][self.landmarks_of(k)], None
+            if name is not None:
+                is_labeled = self.data.never_outlying[self.landmarks_of(k)]
+                scaling = fit_scaling(name, table, view_name(k), is_labeled)
             self._scaled[k, name] = scaling, table if scaling is None else scaling.transform(table)
         return self._scaled[k, name]
+
+    def landmarks_use_labeled(self, k: int) -> bool:
+        """Whether view k's landmarks, or which of their cells are wild, depend on the split."""
+        table = as_float(self.tables[k][self.landmarks_of(k)])
+        return needs_landmarks(self.data) or with_wild_cells_pulled_in(table) is not table
 
 
 def _kernel_views(
     k: int, settings: ViewSettings, ranks: list[int | None], source: _Source
 ) -> list[View]:
     """View k at each of the ranks, where None is the kernel as it is."""
+    rows = np.flatnonzero(source.rows[k])
     if settings.scaling is not None:
         scaling, table = source.scaled_landmarks(k, settings.scaling)
+        rows = source.landmarks_of(k)
     elif settings.kernel == "precomputed":
         scaling, table = None, source.tables[k]  # It needs all its columns.
     else:
         scaling, table = None, source.table(k)
+    kind, tamed = kernel_type(settings.kernel), table
+    learns_gamma = settings.gamma == "scale" and kind.spread is not None
+    uses_labeled = scaling is not None and source.landmarks_use_labeled(k)
+    # An outlier must not set gamma, nor outweigh all other rows in the map of an unbounded kernel.
+    maps_unbounded = any(ranks) and not kind.is_bounded and settings.kernel != "precomputed"
+    if (learns_gamma or maps_unbounded) and outlying_rows(table).any():
+        tamed = with_outlying_rows_pulled_in(table, view_name(k), source.data.never_outlying[rows])
+        uses_labeled = True
     kernel = fit_kernel(
-        settings.kernel, settings.gamma, settings.degree, settings.coef0, table, view_name(k)
+        settings.kernel, settings.gamma, settings.degree, settings.coef0, tamed, view_name(k)
     )
-    learns_gamma = settings.gamma == "scale" and kernel_type(kernel.kind).spread is not None
-    is_sampled = scaling is not None and needs_landmarks(source.data)
-    exact = View(kernel, scaling, learned_gamma=learns_gamma, map_rows=source.map_rows(is_sampled))
+    map_rows = source.map_rows(uses_labeled)
+    exact = View(kernel, scaling, learned_gamma=learns_gamma, map_rows=map_rows)
     if not any(ranks):
         return [exact] * len(ranks)
 
     highest = max(rank for rank in ranks if rank is not None)
-    rows, required = np.flatnonzero(source.rows[k]), None
-    if uses_landmarks(kernel, table):
-        is_sampled = True
-        rows_of_table = (
-            rows if scaling is None else source.landmarks[source.rows[k, source.landmarks]]
-        )
-        required = np.flatnonzero(np.isin(rows_of_table, labeled_landmarks(source.data)))
-    components = principal_components(kernel, table, highest, rows=rows, required=required)
+    required = np.flatnonzero(np.isin(rows, labeled_landmarks(source.data)))
+    table = tamed if maps_unbounded else table
+    components = principal_components(kernel, table, highest, rows, required)
     mapped = replace(
         exact,
         kernel=Kernel("linear", view_name(k)),
         map=components,
         normalize=settings.normalize,
-        map_rows=source.map_rows(is_sampled),
+        map_rows=source.map_rows(uses_labeled or uses_landmarks(kernel, table)),
     )
     width = len(components.variances)
     return [
@@ -130,13 +150,12 @@ def _diffusion_views(
     distinct_ranks = {rank for k in scaled for rank in ranks[k] if rank is not None}
     coordinates = {rank: walk.coordinates(rank) for rank in distinct_ranks}
 
-    views = {}
+    views, map_rows = {}, source.map_rows(any(map(source.landmarks_use_labeled, scaled)))
     for (k, (scaling, landmarks)), has_view in zip(scaled.items(), present, strict=True):
         # One map holds the coordinates of all the ranks side by side.
         parts = [coordinates[rank][has_view] for rank in ranks[k] if rank is not None]
         shared = DiffusionMap(landmarks, np.hstack(parts), walk.n_neighbors)
         ends = np.cumsum([part.shape[1] for part in parts]).tolist()
-        map_rows = source.map_rows(needs_landmarks(source.data))
         view = View(Kernel("linear", view_name(k)), scaling, shared, map_rows=map_rows)
         views[k] = [
             replace(view, columns=(end - part.shape[1], end))

@@ -120,7 +120,7 @@ _CURVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-def fit_scaling(name: str, X: Table, view: str) -> Scaling:
+def fit_scaling(name: str, X: Table, view: str, is_labeled: np.ndarray | None = None) -> Scaling:
     """Learn a scaling from rows in random order.
 
     Afterwards two typical rows are a squared distance of about 2 apart, as they would be with a
@@ -128,7 +128,7 @@ def fit_scaling(name: str, X: Table, view: str) -> Scaling:
     """
     X = _in_fastest_form(X)
     column_moments(X, view)  # refuses values whose squares overflow
-    scaling = SCALINGS[name].fit(with_wild_cells_pulled_in(X))
+    scaling = SCALINGS[name].fit(with_wild_cells_pulled_in(X, is_labeled))
     if scaling.unit_rows:
         return scaling
     scaled = scaling.transform(X[:_ROWS_FOR_A_DISTANCE])

@@ -44,8 +44,8 @@ class View:
 
     Views of several ranks share one map, and each takes its `columns` (start, stop) of the output.
     `learned_gamma` says that the kernel's gamma came from the training rows. `map_rows` says from
-    which rows the view was learned, as that parameter of SVM2K does. It is "auto" only if labeled
-    rows were forced into a sample of landmarks, and "all" if no sample was needed.
+    which rows the view was learned, as that parameter of SVM2K does. It is "auto" only if the
+    labeled rows had a say in the landmarks or in the outliers, and else "all".
     """
 
     kernel: Kernel

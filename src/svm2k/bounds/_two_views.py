@@ -114,7 +114,7 @@ def _violations(
         reason = f"{cause} the labeled rows too. Fit with map_rows='unlabeled'."
         violations |= {bound.name: reason for bound in on_new_rows}
     if map_rows != {"all"}:
-        source = "a sample that favors the labeled rows"
+        source = "rows that it sampled, or screened for outliers, by which are labeled"
         if map_rows == {"unlabeled"}:
             source = "the unlabeled rows only"
         reason = f"{cause} {source}, which depends on the split. Fit with map_rows='all'."

@@ -14,6 +14,7 @@ from svm2k._data.tables import Table
 from svm2k._utils.checks import view_name
 from svm2k._views.components import principal_components
 from svm2k._views.kernel_functions import Kernel
+from svm2k._views.outliers import with_outlying_rows_pulled_in
 from svm2k._views.statistics import column_moments
 
 _MOST_COLUMNS = 400  # of all views together; the cost is their cube
@@ -39,7 +40,8 @@ class Population:
         parts, tails = [], []
         for k, table in enumerate(tables):
             kernel = Kernel("linear", view_name(k))
-            components = principal_components(kernel, table, _MOST_COLUMNS // len(tables))
+            tamed = with_outlying_rows_pulled_in(table, kernel.view)
+            components = principal_components(kernel, tamed, _MOST_COLUMNS // len(tables))
             part, total = components.transform(table), column_moments(table, kernel.view)[1].sum()
             if not components.variances.any():
                 raise ValueError(f"All rows of {kernel.view} are the same. Leave that view out.")
