@@ -22,7 +22,7 @@ def data(two_views):
 
 def test_model_complexity_matches_the_arrays(data):
     views, y = data
-    model = SVM2K(kernel="linear", C_eta=0.3).fit(views, y)
+    model = SVM2K(1, kernel="linear", C_eta=0.3).fit(views, y)
     at_origin = model.view_decision_function([np.zeros((1, 3))] * 2)
     weights = model.view_decision_function([np.eye(3)] * 2) - at_origin
     radius = np.linalg.norm(np.vstack([weights, at_origin]), axis=0).max()

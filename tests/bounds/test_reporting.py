@@ -108,8 +108,8 @@ def test_named_columns_text_labels_and_precomputed_kernels_agree(data):
 def test_one_of_several_classes_can_be_named(data):
     views, y, _ = data
     three = np.where((y > 0) & (views[0][:, 1] > 0), 2, np.maximum(y, 0))
-    result = fitted_report(views, three, positive_class=0)
-    binary = fitted_report(views, -y)
+    result = fitted_report(views, three, positive_class=0, C=1)
+    binary = fitted_report(views, -y, C=1)
     assert result["PAC-Bayes bound"].value == pytest.approx(binary["PAC-Bayes bound"].value, 1e-2)
     assert "0 against the rest" in repr(result)
 

@@ -59,7 +59,9 @@ def test_fitting_again_gives_the_released_model(name):
         with_released_gamma(pickle.loads(STORED[name][0]), X, y).fit(X, y),
         STORED[name][2],
     )
-    assert_same_answers(model, name, atol=5e-3)
+    new = release.sample(*release.CASES[name][1:])[2]
+    scores = STORED[name][1]["view_decision_function"]
+    assert_allclose(model.view_decision_function(new), scores, atol=5e-3)
     assert_allclose(model.objective_, expected["objective_"], rtol=2e-6)
     assert model.solver_ == expected["solver_"]
     for key, value in expected.items():

@@ -46,14 +46,15 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
     def decision_function(self, X: Any) -> np.ndarray:
         """The mean score of the views that each row has, positive for ``classes_[1]``.
 
-        With three classes or more there is a column for each.
+        With three classes or more there is a column for each. An :class:`SVM2K` with ``C="auto"``
+        first adjusts each view's scores, as that parameter describes.
         """
-        mean = mean_over_views(*self._scores(X))
+        mean = mean_over_views(*self._deciding_scores(X))
         return mean[:, 0] if len(self.classes_) == 2 else mean
 
     def predict(self, X: Any) -> np.ndarray:
         """The class to which :meth:`decision_function` gives the highest score."""
-        scores = per_class(mean_over_views(*self._scores(X)))
+        scores = per_class(mean_over_views(*self._deciding_scores(X)))
         return self.classes_[scores.argmax(axis=1)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -107,6 +108,10 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
         scores = self._score_views(tables, present)
         scores[~present] = np.nan
         return scores, present
+
+    def _deciding_scores(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """As `_scores`, but such that the mean over a row's views decides its class."""
+        return self._scores(X)
 
     def _score_views(self, tables: list[Table], present: np.ndarray) -> np.ndarray:
         """Scores of shape (views, rows, binary problems). Those of missing views are ignored."""

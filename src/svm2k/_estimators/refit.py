@@ -32,7 +32,7 @@ class Refitter:
         self.estimator = type(estimator)(**estimator.get_params(deep=False))
         self.estimator.set_params(views=None, unlabeled=np.nan)
         if isinstance(estimator, SVM2K):
-            if not estimator._may_raise_C:
+            if not estimator._is_automatic:
                 C = estimator._C_of_each_view(len(self.parts))
                 self.estimator.set_params(C=C, C1=None, C2=None)
             self.estimator.set_params(probability=False, verbose=False, warm_start=False)

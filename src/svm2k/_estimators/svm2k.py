@@ -16,8 +16,8 @@ from svm2k._estimators.base import MultiviewClassifier
 from svm2k._estimators.warm_start import WarmStart
 from svm2k._training.automatic import (
     ignore_unlabeled_outliers,
+    penalties_for_many_classes,
     scaled_C_eta,
-    with_higher_C_if_collapsed,
 )
 from svm2k._training.collapse import warn_of_collapse
 from svm2k._training.features import Features, learn_features
@@ -25,6 +25,7 @@ from svm2k._training.fingerprint import Fingerprint
 from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._training.model import TrainingResult, train
 from svm2k._training.probabilities import Calibrations, fit_calibrations
+from svm2k._training.readout import Readout, fit_readout
 from svm2k._training.scores import mean_over_views
 from svm2k._utils.checks import is_sequence, one_of, per_view, positive, positive_integer, view_name
 from svm2k._utils.memory import require_memory
@@ -47,10 +48,13 @@ class SVM2K(MultiviewClassifier):
     Parameters
     ----------
     C : float or "auto"
-        The regularization parameter :math:`C_k`: the penalty on a unit of slack. ``"auto"`` starts
-        at 1. If ``C_eta="scale"`` and the solution collapses, which means that the weight vectors
-        are almost zero, then ``C`` is raised to 10 or 100. The agreement penalty is not raised with
-        it.
+        The regularization parameter :math:`C_k`: the penalty on a unit of slack. A number gives the
+        paper's classifier, the sign of the views' mean score. ``"auto"`` adds the rules of
+        :ref:`sec-defaults-auto`. With two classes it solves the problem at ``C=1``, and then moves
+        the threshold if the class with fewer labels is predicted too seldom. With more classes it
+        fits ``C`` and ``C_eta="scale"`` to their number, and compares all of a row's scores with
+        those of each class's labeled rows. The fitted attributes are the problem's optimum in
+        either case.
     C_eta : float or "scale"
         The agreement penalty :math:`C_\\eta`; 0 gives separate SVMs. The disagreement is summed
         over the rows, so ``C_eta`` should fall as their number grows. ``"scale"`` sets it to
@@ -153,6 +157,7 @@ class SVM2K(MultiviewClassifier):
     """
 
     __module__ = "svm2k"  # Pickles name the class by its public path.
+    _readout: Readout | None = None
 
     def __init__(
         self,
@@ -246,11 +251,12 @@ class SVM2K(MultiviewClassifier):
                 data = replace(data, tables=[table.copy() for table in data.tables])
             [features] = learn_features(data, [settings.views])
         features, result = self._train(features, settings, last)
-        warn_of_collapse(result, data)
-        calibrations = fit_calibrations(features, result.settings) if self.probability else None
+        warn_of_collapse(result, data, bias_decides=not self._is_automatic)
+        readout = self._fit_readout(result, data)
+        calibrations = fit_calibrations(features, result, readout) if self.probability else None
 
         # Only now does the model change, so a failed or interrupted fit leaves the last one whole.
-        self._record(layout, features.data, result, calibrations)
+        self._record(layout, features.data, result, readout, calibrations)
         self._warm = WarmStart(data, features, result) if self.warm_start else None
         return self
 
@@ -270,6 +276,17 @@ class SVM2K(MultiviewClassifier):
         if len(self.classes_) == 2:
             return [None if weights is None else weights[:, 0].copy() for weights in found]
         return [None if weights is None else weights.T.copy() for weights in found]
+
+    @property
+    def thresholds_(self) -> np.ndarray:
+        """For two classes, each view's threshold :math:`t_k`; zeros unless ``C="auto"`` moved them.
+
+        :meth:`decision_function` is the mean of :math:`f_k - t_k` over the views that a row has.
+        """
+        check_is_fitted(self)
+        if len(self.classes_) > 2:
+            raise AttributeError("thresholds_ needs two classes.")
+        return 0 - self._readout.offsets[:, 0] if self._readout else np.zeros(len(self.intercept_))
 
     def vote(self, X: Any) -> np.ndarray:
         """The paper's decision rule: the mean of the signs of the views' scores.
@@ -292,7 +309,7 @@ class SVM2K(MultiviewClassifier):
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities of ``classes_``, calibrated for the views that each row has."""
-        scores, present = self._scores(X)
+        scores, present = self._deciding_scores(X)
         if self._calibrations is None:
             raise ValueError("The model was fitted with probability=False; fit it again.")
         return self._calibrations.probabilities(scores, present)
@@ -327,21 +344,29 @@ class SVM2K(MultiviewClassifier):
         """The features come back too, since outliers may have left the agreement rows."""
         if self.C_eta == "scale":
             features = ignore_unlabeled_outliers(features)
-        result = train(features, settings, start=last.start_for(features.data) if last else None)
-        if self._may_raise_C:
-            result = with_higher_C_if_collapsed(features, result)
-        return features, result
+        if self._is_automatic and len(features.data.labels.classes) > 2:
+            C, C_eta = penalties_for_many_classes(features)
+            settings = replace(
+                settings, C=C, C_eta=C_eta if self.C_eta == "scale" else settings.C_eta
+            )
+        start = last.start_for(features.data) if last else None
+        return features, train(features, settings, start)
+
+    def _fit_readout(self, result: TrainingResult, data: TrainingSet) -> Readout | None:
+        return fit_readout(result.scores, data) if self._is_automatic else None
 
     def _fit_with_and_without_agreement(self, X: Any, y: Any, groups: Any) -> tuple[Self, Self]:
-        """This model and a copy with C_eta = 0, fitted on the same features and with the same C."""
+        """This model and a copy with C_eta = 0, fitted on the same features."""
         data, layout = self._read_training_set(X, y, None, groups, needs_folds=False)
         settings = self._hyperparameters(data)
         [features] = learn_features(data, [settings.views])
         features, result = self._train(features, settings)
-        self._record(layout, features.data, result)
-        separate = self._unfitted_copy().set_params(C=self.C_, C_eta=0)
+        self._record(layout, features.data, result, self._fit_readout(result, data))
+        separate = self._unfitted_copy().set_params(C_eta=0)
         result = train(features, replace(result.settings, C_eta=0.0))
-        return self, separate._record(layout, features.data, result)
+        return self, separate._record(
+            layout, features.data, result, self._fit_readout(result, data)
+        )
 
     def _hyperparameters(self, data: TrainingSet) -> Hyperparameters:
         C = self._C_of_each_view(data.n_views)
@@ -372,10 +397,9 @@ class SVM2K(MultiviewClassifier):
         return self.C_eta != 0 and super()._wants_unlabeled
 
     @property
-    def _may_raise_C(self) -> bool:
+    def _is_automatic(self) -> bool:
         values = self.C if is_sequence(self.C) else [self.C]
-        is_auto = all(value == "auto" for value in values) and self.C1 is None and self.C2 is None
-        return is_auto and self.C_eta == "scale"
+        return all(value == "auto" for value in values) and self.C1 is None and self.C2 is None
 
     def _C_of_each_view(self, n_views: int) -> tuple[float, ...]:
         values = [1.0 if value == "auto" else value for value in per_view("C", self.C, n_views)]
@@ -389,6 +413,7 @@ class SVM2K(MultiviewClassifier):
         layout: Layout,
         data: TrainingSet,
         result: TrainingResult,
+        readout: Readout | None = None,
         calibrations: Calibrations | None = None,
     ) -> Self:
         """Become the fitted model of `result`."""
@@ -401,7 +426,7 @@ class SVM2K(MultiviewClassifier):
 
         labeled, agreeing = data.given.is_labeled, data.given.agreeing
         self._record_input(layout, data)
-        self._model, self._calibrations = result.model, calibrations
+        self._model, self._readout, self._calibrations = result.model, readout, calibrations
         self._fingerprint = Fingerprint.of(result.scores, data.labels.codes)
         solutions = result.solutions
         certificates = [solution.certificate for solution in solutions]
@@ -420,6 +445,10 @@ class SVM2K(MultiviewClassifier):
             name: per_problem([c.kkt[name] for c in certificates]) for name in certificates[0].kkt
         }
         return self
+
+    def _deciding_scores(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        scores, present = self._scores(X)
+        return (scores if self._readout is None else self._readout(scores)), present
 
     def _score_views(self, tables: list[Table], present: np.ndarray) -> np.ndarray:
         model = self._model

@@ -21,6 +21,7 @@ from svm2k._training.calibration import Calibration
 from svm2k._training.fingerprint import Fingerprint
 from svm2k._training.model import FittedModel
 from svm2k._training.probabilities import CalibrationRows, Calibrations
+from svm2k._training.readout import Readout
 from svm2k._views.components import Components
 from svm2k._views.diffusion import DiffusionMap
 from svm2k._views.kernel_functions import Kernel
@@ -43,6 +44,7 @@ _CLASSES: dict[str, type] = {
     "calibrations": Calibrations,
     "calibration": Calibration,
     "calibration rows": CalibrationRows,
+    "readout": Readout,
     "ensemble": Ensemble,
     "member": Member,
     "average": Average,

@@ -1,19 +1,22 @@
-"""What SVM2K's defaults, C_eta="scale" and C="auto", do."""
+"""The penalties under SVM2K's defaults, C_eta="scale" and C="auto"."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from svm2k._data.tables import Table
 from svm2k._data.training_set import TrainingSet
-from svm2k._training.collapse import describe_collapse
 from svm2k._training.features import Features
-from svm2k._training.model import TrainingResult, train
+from svm2k._views.grams import whole
+from svm2k._views.landmarks import class_by_class
 from svm2k._views.outliers import outlying_rows
+from svm2k._views.statistics import column_moments
+from svm2k._views.view import View
 
 # The value of C_eta m_U / (C m_L). Near 1 the solution starts to collapse, and a third of that
 # already gives most of the gain over separate SVMs.
 SCALE_STRENGTH = 0.3
-_HIGHER_CS = (10.0, 100.0)
+_ROWS_FOR_A_VARIANCE = 500
 
 
 def scaled_C_eta(C: tuple[float, ...], data: TrainingSet) -> float:
@@ -38,16 +41,31 @@ def ignore_unlabeled_outliers(features: Features) -> Features:
     return replace(features, data=replace(data, agreeing=data.agreeing & ~is_outlier, given=given))
 
 
-def with_higher_C_if_collapsed(features: Features, first: TrainingResult) -> TrainingResult:
-    """Raise C if the solution has collapsed.
+def penalties_for_many_classes(features: Features) -> tuple[tuple[float, ...], float]:
+    """Each view's C, and the C_eta that goes with it, for three classes or more.
 
-    At C = 1 the loss on a few labels may be too small beside the norm and the agreement term. If
-    every higher C collapses too, the first fit is kept.
+    C is measured against the variance v of the labeled rows in the view's feature space, so that
+    the units of a linear view do not matter. With K classes, the few labels of one face K - 1 times
+    as many others, and C = sqrt(K - 1) / v keeps them from being given up as errors. Those few also
+    have to hold out against the disagreement, so C_eta is that of C = 1 / v, times 2 / K.
     """
-    if describe_collapse(first, features.data) is None:
-        return first
-    for C in _HIGHER_CS:
-        result = train(features, replace(first.settings, C=(C,) * features.data.n_views))
-        if describe_collapse(result, features.data) is None:
-            return result
-    return first
+    data, n_classes = features.data, len(features.data.labels.classes)
+    rows = class_by_class(np.flatnonzero(data.labels.is_labeled), data, _ROWS_FOR_A_VARIANCE)
+    units = []
+    for k, view in enumerate(features.views):
+        own = np.sort(rows[data.present[k, rows]])
+        units.append(1 / _variance(view, data.tables[k], own))
+    C = tuple(unit * (n_classes - 1) ** 0.5 for unit in units)
+    return C, scaled_C_eta(tuple(units), data) * 2 / n_classes
+
+
+def _variance(view: View, table: Table, rows: np.ndarray) -> float:
+    """Of these rows in the view's feature space; 1 if they are all alike."""
+    if len(rows) < 2:
+        return 1.0
+    sample = table[np.ix_(rows, rows)] if view.is_precomputed else table[rows]
+    if view.is_linear:
+        return float(column_moments(sample, view.kernel.view)[1].sum()) or 1.0
+    gram = whole(view.gram(sample, hold_whole=True)).matrix
+    variance = gram.diagonal().mean() - gram.mean()
+    return float(variance) if variance > 1e-12 * gram.diagonal().mean() else 1.0

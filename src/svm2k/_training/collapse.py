@@ -30,7 +30,7 @@ class CollapseWarning(UserWarning):
     """
 
 
-def describe_collapse(result: TrainingResult, data: TrainingSet) -> str | None:
+def _describe_collapse(result: TrainingResult, data: TrainingSet, bias_decides: bool) -> str | None:
     """How the solution has collapsed, or None if it has not."""
     scores, classes = result.scores, data.labels.classes
     is_flat = np.ptp(scores, axis=1) < _FLAT_SCORES
@@ -39,13 +39,18 @@ def describe_collapse(result: TrainingResult, data: TrainingSet) -> str | None:
         if len(classes) > 2:
             views += f" for classes {classes[is_flat.any(axis=0)].tolist()}"
         return f"collapsed to w = 0 in {views}: every row gets about the same score"
-    if _is_coupled(result, data) and (sign := _sign_of_near_collapse(scores, data)):
+    if (
+        bias_decides
+        and _is_coupled(result, data)
+        and (sign := _sign_of_near_collapse(scores, data))
+    ):
         return f"almost collapsed to w = 0: {sign}"
     return None
 
 
-def warn_of_collapse(result: TrainingResult, data: TrainingSet) -> None:
-    if (symptom := describe_collapse(result, data)) is None:
+def warn_of_collapse(result: TrainingResult, data: TrainingSet, bias_decides: bool) -> None:
+    """Scores that have only shrunk do no harm, unless the problem's own `bias_decides`."""
+    if (symptom := _describe_collapse(result, data, bias_decides)) is None:
         return
     advice = "Raise C, or check the scale of the features."
     if _is_coupled(result, data):

@@ -2,17 +2,22 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy.special import softmax
 
 from svm2k._training.calibration import Calibration, calibrate
-from svm2k._training.cross_validation import cross_validate, held_out_scores, tested_rows
+from svm2k._training.cross_validation import cross_validate, tested_rows
 from svm2k._training.features import Features
-from svm2k._training.folds import deal_folds
-from svm2k._training.hyperparameters import Hyperparameters
-from svm2k._training.scores import mean_over_views, per_class
+from svm2k._training.folds import Fold, deal_folds
+from svm2k._training.model import TrainingResult, train
+from svm2k._training.readout import Readout, fit_readout
+from svm2k._training.scores import (
+    MIN_SCORE_SCALE,
+    mean_over_views,
+    per_class,
+    score_shifts_and_scales,
+)
 from svm2k._training.view_sets import (
     prepared_and_other_sets,
     usual_view_sets,
@@ -21,15 +26,21 @@ from svm2k._training.view_sets import (
 )
 
 _FOLDS = 5  # as in libsvm
+_LEAST_SPREAD_OF_LOGITS = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class CalibrationRows:
-    """Held-out scores of shape (views, rows, problems), with those rows' classes and weights."""
+    """Held-out scores of shape (views, rows, problems), with those rows' classes and weights.
+
+    A few held-out rows may show no relation between score and class. The slope is then still
+    `least_slope`, so that the probabilities rank the rows as the scores do.
+    """
 
     scores: np.ndarray
     codes: np.ndarray
     weights: np.ndarray
+    least_slope: float = 0.0
 
     @property
     def numbers_per_set(self) -> int:
@@ -46,7 +57,11 @@ class CalibrationRows:
         scores = np.ascontiguousarray(self.scores.swapaxes(1, 2))
         sums = np.tensordot(sets, np.where(np.isnan(scores), 0, scores), axes=1)
         means = sums / np.maximum(counts, 1)[:, None]
-        return calibrate(means, self.codes, self.weights * (counts > 0))
+        slopes, offsets = calibrate(means, self.codes, self.weights * (counts > 0))
+        # The slope is raised about the mean score, which keeps each class's mean probability.
+        raised = np.maximum(self.least_slope - slopes, 0)
+        centers = per_class(means.sum(axis=2) / (counts > 0).sum(axis=1, keepdims=True))
+        return slopes + raised, offsets - raised[:, None] * centers
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +85,10 @@ class Calibrations:
         return softmax(slopes[set_of_row, None] * logits + offsets[set_of_row], axis=1)
 
 
-def fit_calibrations(features: Features, settings: Hyperparameters) -> Calibrations:
+def fit_calibrations(
+    features: Features, result: TrainingResult, readout: Readout | None
+) -> Calibrations:
+    """For the scores that decide the classes: those of `result`, after the `readout` if any."""
     data, n_views = features.data, len(features.views)
     folds = deal_folds(data.labels, data.groups, _FOLDS, rng=None)
     tested = tested_rows(folds)
@@ -81,8 +99,26 @@ def fit_calibrations(features: Features, settings: Hyperparameters) -> Calibrati
             f"{data.labels.classes.tolist()[untested[0]]!r} has one. Copies of a row, and the rows "
             "of one group, count as one."
         )
-    [scores] = cross_validate([partial(held_out_scores, features, [settings])], folds)
-    rows = CalibrationRows(np.moveaxis(scores[:, 0], 0, 1), codes, data.weights[tested])
+    final = result.scores if readout is None else readout(result.scores)
+    final_centers, final_units = score_shifts_and_scales(final, data)
+
+    def test_scores(fold: Fold) -> np.ndarray:
+        training = features.training_on(fold.train)
+        scores = train(training, result.settings).scores
+        if len(data.labels.classes) == 2:
+            # The folds' biases can differ by more than the rows' scores do, and would hide the
+            # ranking. So each fold's scores are brought to the center and the scale of the model's.
+            centers, units = score_shifts_and_scales(scores, training.data)
+            scores = (scores - centers[:, None]) / units * final_units + final_centers[:, None]
+        elif readout is not None:
+            scores = fit_readout(scores, training.data)(scores)
+        has_view = data.present[:, fold.test, None]
+        return np.moveaxis(np.where(has_view, scores[:, fold.test], np.nan), 0, 1)
+
+    [scores] = cross_validate([test_scores], folds)
+    spread = per_class(mean_over_views(final, data.present)).std(axis=0).mean()
+    least_slope = _LEAST_SPREAD_OF_LOGITS / max(spread, MIN_SCORE_SCALE)
+    rows = CalibrationRows(np.moveaxis(scores, 0, 1), codes, data.weights[tested], least_slope)
     prepared = {}
     for views in usual_view_sets(n_views):
         [slope], [offsets] = rows.calibrate(views[None])

@@ -90,9 +90,7 @@ class Deployed:
         """
         training, everyone = self.training, np.arange(len(self.codes))
         changes: dict[str, Any] = {}
-        if isinstance(training.estimator, SVM2K):
-            # Use the C that the user asked for. A C that the model chose would depend on the test
-            # labels.
+        if isinstance(training.estimator, SVM2K) and not training.estimator._is_automatic:
             C = training.estimator._C_of_each_view(len(training.parts))
             changes["C"] = tuple(C_factor * value for value in C)
         if not isinstance(training.estimator.class_weight, str):
@@ -154,7 +152,7 @@ def predicted_codes(model: Model, X: Views, against_rest: int | None) -> np.ndar
     """Each row's predicted index in ``classes_``, or 1 and 0 for one class against the rest."""
     if against_rest is None:
         return np.searchsorted(model.classes_, model.predict(X))
-    return (model.decision_function(X)[:, against_rest] > 0).astype(int)
+    return (np.nanmean(model.view_decision_function(X)[:, against_rest], axis=1) > 0).astype(int)
 
 
 def read_spare(model: Model, X: Views, spare: Views, against_rest: int | None) -> Spare:

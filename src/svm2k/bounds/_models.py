@@ -46,9 +46,11 @@ class TrainingRows:
                 "view. report(model, X, y) gives the bounds that hold with missing views."
             )
         problem = self.positive if len(model.classes_) > 2 else 0
-        self.scores: Array = scores[:, self.order, problem]
+        # A threshold counts as a part of both biases, so that the bounds are about `predict`.
+        threshold = model.thresholds_.mean() if len(model.classes_) == 2 else 0.0
+        self.scores: Array = scores[:, self.order, problem] - threshold
         squared_norms = np.atleast_2d(model.weight_norms_)[problem] ** 2
-        self.norms: Array = np.sqrt(squared_norms + fitted.biases[:, problem] ** 2)
+        self.norms: Array = np.sqrt(squared_norms + (fitted.biases[:, problem] - threshold) ** 2)
         self.views, tables = fitted.views, model._read_views(X)[0]
         self._features = [view.transform(t) for view, t in zip(self.views, tables, strict=True)]
 
