@@ -111,7 +111,7 @@ def test_few_labels_cannot_tell_and_many_can():
     X, y, _ = sample(0, n_labeled=12)
     assert diagnose(SVM2K(C_eta="scale"), X, y).conclusion.count("cannot tell") == 2
     X, y, _ = sample(0, 500, 250)
-    collapsed = diagnose(SVM2K(kernel="linear", C_eta=100), X, y).conclusion
+    collapsed = diagnose(SVM2K(1, kernel="linear", C_eta=100), X, y).conclusion
     assert "Does agreement help? No, the model is worse for it" in collapsed
     assert "Better than the model: view 1 alone, view 2 alone, views joined." in collapsed
 

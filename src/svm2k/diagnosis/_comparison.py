@@ -1,11 +1,13 @@
 """A model against its own simpler versions, on folds of the user's labels."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import check_scoring
 
 from svm2k._data.groups import effective_size
 from svm2k._data.labels import warn_unless_unlabeled
@@ -25,6 +27,7 @@ from svm2k._views.canonical import MOST_COMPONENTS, held_out_correlations
 from svm2k._views.diffusion import DiffusionMap
 from svm2k._views.grams import dense_block, whole
 from svm2k.diagnosis._result import JOINED, MODEL, NO_AGREEMENT, NO_UNLABELED, Diagnosis
+from svm2k.diagnosis._scoring import resampled_scores
 
 
 def diagnose(
@@ -34,6 +37,7 @@ def diagnose(
     *,
     groups: Any = None,
     cv: int = 5,
+    scoring: str | Callable[..., float] | None = None,
     n_jobs: int | None = None,
 ) -> Diagnosis:
     """Find out from your own labels whether agreement and the unlabeled rows help.
@@ -44,8 +48,8 @@ def diagnose(
     these is used.
 
     An ``SVM2KCV`` chooses its hyperparameters again in every fold, while an ``SVM2K`` keeps its
-    ``C`` throughout. A version that uses one view predicts the most common class for the rows that
-    lack that view. See :ref:`sec-own-data-diagnose`.
+    settings throughout. A version that uses one view predicts the most common class for the rows
+    that lack that view. See :ref:`sec-own-data-diagnose`.
 
     Parameters
     ----------
@@ -57,6 +61,11 @@ def diagnose(
         like a single row.
     cv : int
         The number of folds, as in :class:`LabeledKFold`.
+    scoring : str or callable, optional
+        One of scikit-learn's scorers, such as ``"roc_auc"`` or ``"balanced_accuracy"``, in place of
+        accuracy. It is applied to the held-out rows of all folds together, since one fold may lack
+        a rare class. A callable gets a stand-in for the model, and row numbers for ``X``. A scorer
+        that needs probabilities needs an ``SVM2KCV``.
     n_jobs : int, optional
         How many folds joblib runs at once.
 
@@ -70,6 +79,7 @@ def diagnose(
             "pass the model inside it and the rows as that model receives them."
         )
     model._check_params()
+    scorer = None if scoring in (None, "accuracy") else check_scoring(scoring=scoring)
     data, _ = model._read_training_set(X, y, None, groups, needs_folds=True)
     if model.agreement != "labeled":
         warn_unless_unlabeled(data.labels)
@@ -80,55 +90,82 @@ def diagnose(
     if isinstance(model.class_weight, dict):  # The refits get the classes' numbers for labels.
         refitter.estimator.set_params(class_weight=dict(enumerate(data.class_weights)))
     codes = np.where(data.labels.is_labeled, data.labels.code_of_row, np.nan)
-    every_version = partial(_predict_by_each_version, refitter, codes)
-    [predicted] = cross_validate([every_version], folds, parallel=True, n_jobs=n_jobs)
+    with_probabilities = scorer is not None and isinstance(model, SVM2KCV)
+    every_version = partial(_answers_of_each_version, refitter, codes, with_probabilities)
+    [answers] = cross_validate([every_version], folds, parallel=True, n_jobs=n_jobs)
 
     tested = tested_rows(folds)
     versions = [NO_UNLABELED, MODEL]
     if data.n_views > 1:
         alone = [f"{view_name(k)} alone" for k in range(data.n_views)]
         versions = [*alone, JOINED, NO_AGREEMENT, *versions]
+    predicted = answers[:, :, 0].argmax(axis=-1)
     is_right = pd.DataFrame(predicted == codes[tested, None], index=tested, columns=versions)
-    return Diagnosis(is_right.sort_index(), correlations, effective_size(data.groups[tested]))
+    diagnosis = Diagnosis(is_right.sort_index(), correlations, effective_size(data.groups[tested]))
+    if scorer is None:
+        return diagnosis
+    by_version = dict(zip(versions, answers.swapaxes(0, 1), strict=True))
+    truth = data.labels.code_of_row[tested]
+    scores = resampled_scores(scorer, by_version, data.labels.classes, truth, data.groups[tested])
+    return replace(
+        diagnosis, scoring=scoring if isinstance(scoring, str) else "score", scores=scores
+    )
 
 
-def _predict_by_each_version(refitter: Refitter, y: np.ndarray, fold: Fold) -> np.ndarray:
-    """The test rows' classes, with a column for each version of the model."""
+def _answers_of_each_version(
+    refitter: Refitter, y: np.ndarray, with_probabilities: bool, fold: Fold
+) -> np.ndarray:
+    """The test rows' scores and probabilities, of shape (rows, versions, 2, classes)."""
     train, test = fold
     labeled = train[~np.isnan(y[train])]
-    commonest = int(np.bincount(y[labeled].astype(int)).argmax())
+    shares = np.bincount(y[labeled].astype(int)) / len(labeled)
 
-    def predicted(refit: Refit) -> np.ndarray:
-        return refit.predict(refitter.parts, refitter.present, test, otherwise=commonest)
+    def blind() -> np.ndarray:
+        """The answers without any view: scores near zero that favor the commonest class."""
+        return np.tile([1e-9 * shares, shares], (len(test), 1, 1))
+
+    def answers(model: SVM2K | SVM2KCV, X: list[Any], rows: np.ndarray) -> np.ndarray:
+        """`X` holds these `rows` of the test. A class that the model lacks is never predicted."""
+        found, known = blind(), model.classes_.astype(int)
+        scores = model.decision_function(X)
+        scores = per_class(scores.reshape(len(scores), -1))
+        found[rows] = np.array([scores.min() - 1, 0 if with_probabilities else np.nan])[:, None]
+        found[rows[:, None], 0, known] = scores
+        if with_probabilities:
+            found[rows[:, None], 1, known] = model.predict_proba(X)
+        return found
+
+    def answers_of(refit: Refit, views: list[int] | None = None) -> np.ndarray:
+        """With `views`, the model is given only those."""
+        parts = [
+            part if views is None or k in views else None for k, part in enumerate(refitter.parts)
+        ]
+        rows = np.flatnonzero(refitter.present[views or refit.views][:, test].any(axis=0))
+        return answers(refit.model, refit.input(parts, test[rows]), rows) if len(rows) else blind()
 
     columns: list[np.ndarray] = []
+    is_search = isinstance(refitter.estimator, SVM2KCV)
+    no_agreement: dict[str, Any] = {"C_etas": [0]} if is_search else {"C_eta": 0}
+    no_unlabeled: dict[str, Any] = {} if is_search else {"map_rows": "auto"}
     # A version that collapses or learns nothing shows as such in the table.
     with silenced():
-        if len(refitter.parts) > 1:
-            full, separate = refitter.fit_with_and_without_agreement(train, y)
+        if len(refitter.parts) == 1:
+            full = refitter.fit(train, y)
         else:
-            full, separate = refitter.fit(train, y), None
-        no_agreement: dict[str, Any] = {"C_etas": [0]}
-        no_unlabeled: dict[str, Any] = {}
-        if isinstance(full.model, SVM2K):
-            # If the model raised its own C, the simpler versions get the same.
-            same_C = {"C": full.model.C_[0]} if full.model._may_raise_C else {}
-            no_agreement, no_unlabeled = {"C_eta": 0, **same_C}, {"map_rows": "auto", **same_C}
-        if separate is not None:
-            if _holds_each_view_alone(separate, refitter):
-                scores, _ = separate.model._scores(separate.input(refitter.parts, test))
-                columns.extend(separate.model.classes_[per_class(scores).argmax(axis=-1)])
-            else:
-                for k, has_view in enumerate(refitter.present):
-                    if len(set(y[labeled[has_view[labeled]]])) > 1:
-                        columns.append(predicted(refitter.fit(train, y, [k], **no_agreement)))
-                    else:
-                        columns.append(np.full(len(test), commonest))
-            columns.append(_predict_by_joined_views(refitter, separate, y, labeled, test))
-            columns.append(predicted(separate))
-        columns.append(predicted(refitter.fit(labeled, y, **no_unlabeled)))
-        columns.append(predicted(full))
-    return np.column_stack(columns)
+            full, separate = refitter.fit_with_and_without_agreement(train, y)
+            for k, has_view in enumerate(refitter.present):
+                if _holds_each_view_alone(separate, refitter):
+                    columns.append(answers_of(separate, [k]))
+                elif len(set(y[labeled[has_view[labeled]]])) > 1:
+                    columns.append(answers_of(refitter.fit(train, y, [k], **no_agreement)))
+                else:
+                    columns.append(blind())
+            joined, kernel = _fit_to_joined_views(refitter, separate, y, labeled, test)
+            columns.append(answers(joined, [kernel], np.arange(len(test))))
+            columns.append(answers_of(separate))
+        columns.append(answers_of(refitter.fit(labeled, y, **no_unlabeled)))
+        columns.append(answers_of(full))
+    return np.stack(columns, axis=1)
 
 
 def _holds_each_view_alone(separate: Refit, refitter: Refitter) -> bool:
@@ -142,10 +179,10 @@ def _holds_each_view_alone(separate: Refit, refitter: Refitter) -> bool:
     return not any(isinstance(view.map, DiffusionMap) for view in separate.model._model.views)
 
 
-def _predict_by_joined_views(
+def _fit_to_joined_views(
     refitter: Refitter, separate: Refit, y: np.ndarray, labeled: np.ndarray, test: np.ndarray
-) -> np.ndarray:
-    """The test rows' classes by one SVM on the features of `separate`, side by side."""
+) -> tuple[SVM2K | SVM2KCV, np.ndarray]:
+    """One SVM on the features of `separate`, side by side, and its kernel for the test rows."""
     rows, n_labeled, model = np.r_[labeled, test], len(labeled), separate.model
     require_memory(4 * 8 * len(rows) ** 2, f"Joining {len(rows):,} labeled rows", "Label fewer.")
     tables, present = model._read_views(separate.input(refitter.parts, rows))
@@ -164,10 +201,10 @@ def _predict_by_joined_views(
     if isinstance(model, SVM2KCV):
         svm = SVM2KCV(Cs=list(map(np.mean, model.Cs)), C_etas=[0], ranks=[None])
     else:
-        svm = SVM2K(C=np.mean(model.C_), C_eta=0)
+        svm = SVM2K(C="auto" if model._is_automatic else np.mean(model.C_), C_eta=0)
     svm.set_params(kernel="precomputed", class_weight=model.class_weight, unlabeled=np.nan)
     svm.fit([kernel[:n_labeled, :n_labeled]], y[labeled], groups=refitter.groups_of(labeled))
-    return svm.predict([kernel[n_labeled:, :n_labeled]])
+    return svm, kernel[n_labeled:, :n_labeled]
 
 
 def _canonical_correlations(model: SVM2K | SVM2KCV, data: TrainingSet) -> np.ndarray:

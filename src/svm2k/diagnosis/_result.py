@@ -37,11 +37,18 @@ class Diagnosis:
     n_independent : float, optional
         The effective sample size of the held-out rows. By default it is their number. It is smaller
         if they form groups.
+    scoring : str
+        The name of the measure by which the versions are compared.
+    scores : DataFrame, optional
+        Unless that is accuracy, each version's score (a column). The first row is for the held-out
+        rows, and each further row for a bootstrap sample of them.
     """
 
     is_right: pd.DataFrame
     canonical_correlations: np.ndarray
     n_independent: float | None = None
+    scoring: str = "accuracy"
+    scores: pd.DataFrame | None = None
 
     def to_frame(self) -> pd.DataFrame:
         """Each version's ``accuracy`` in percent, and the model's ``lead`` over it in points.
@@ -49,13 +56,28 @@ class Diagnosis:
         ``low`` and ``high`` are the ends of a 95% confidence interval for the lead on new rows, of
         the models that were fitted in the folds. It is Bonett and Price's interval for paired
         proportions, which stays wide when the two versions differ on only a few rows.
+
+        Under another ``scoring`` the first column has its name, and all are in its own units. The
+        interval is then a paired bootstrap's, and is too narrow if a class has only a few labels.
         """
+        frame = 100 * self._accuracies() if self.scores is None else self._scored(self.scores)
+        frame.loc[MODEL, "lead":] = np.nan
+        return frame
+
+    def _scored(self, scores: pd.DataFrame) -> pd.DataFrame:
+        leads = scores.rsub(scores[MODEL], axis=0)
+        low, high = (leads[1:].quantile(level) for level in (0.025, 0.975))
+        return pd.DataFrame(
+            {self.scoring: scores.iloc[0], "lead": leads.iloc[0], "low": low, "high": high}
+        )
+
+    def _accuracies(self) -> pd.DataFrame:
         n_rows, own = self._n_rows, self.is_right[[MODEL]].to_numpy()
         wins = n_rows * (own & ~self.is_right).mean()
         losses = n_rows * (~own & self.is_right).mean()
         win, loss = (wins + 1) / (n_rows + 2), (losses + 1) / (n_rows + 2)
         reach = _Z * np.sqrt((win + loss - (win - loss) ** 2) / (n_rows + 2))
-        frame = pd.DataFrame(
+        return pd.DataFrame(
             {
                 "accuracy": self.is_right.mean(),
                 "lead": (wins - losses) / n_rows,
@@ -63,8 +85,6 @@ class Diagnosis:
                 "high": (win - loss + reach).clip(upper=1),
             }
         )
-        frame.loc[MODEL, "lead":] = np.nan
-        return 100 * frame
 
     @property
     def conclusion(self) -> str:
@@ -75,9 +95,11 @@ class Diagnosis:
             f"The model is right on {own.mean():.0%} of {len(own):,} held-out labels "
             f"({low:.0%} to {high:.0%}).",
         ]
+        if self.scores is not None:
+            parts.append(f"Its {self.scoring} is {frame.loc[MODEL, self.scoring]:.3f}.")
         if NO_AGREEMENT in frame.index:
-            parts.append(f"Does agreement help? {_answer(frame.loc[NO_AGREEMENT])}")
-        parts.append(f"Do the unlabeled rows help? {_answer(frame.loc[NO_UNLABELED])}")
+            parts.append(f"Does agreement help? {self._answer(frame.loc[NO_AGREEMENT])}")
+        parts.append(f"Do the unlabeled rows help? {self._answer(frame.loc[NO_UNLABELED])}")
         others = frame.drop([NO_AGREEMENT, NO_UNLABELED], errors="ignore")
         if len(better := others.index[others["high"] < 0]):
             parts.append(f"Better than the model: {', '.join(better)}.")
@@ -94,7 +116,7 @@ class Diagnosis:
         left.axvline(0, color="grey", linewidth=1)
         left.hlines(frame.index, frame["low"], frame["high"])
         left.plot(frame["lead"], frame.index, "o")
-        left.set_xlabel("the model's lead (points)")
+        left.set_xlabel(f"the model's lead ({self._unit})")
         shown = self.canonical_correlations[:_CORRELATIONS_SHOWN]
         right.bar(np.arange(1, len(shown) + 1), shown)
         right.set(
@@ -108,26 +130,33 @@ class Diagnosis:
     def _n_rows(self) -> float:
         return self.n_independent or len(self.is_right)
 
+    @property
+    def _unit(self) -> str:
+        return "points" if self.scores is None else f"in {self.scoring}"
+
+    def _number(self, value: float, sign: str = "") -> str:
+        return f"{value:{sign}.{1 if self.scores is None else 3}f}"
+
+    def _answer(self, row: pd.Series) -> str:
+        if row["low"] > 0:
+            verdict = "Yes"
+        elif row["high"] < 0:
+            verdict = "No, the model is worse for it"
+        elif self.scores is None and row["high"] < _NEGLIGIBLE_POINTS:
+            verdict = "Hardly, if at all"
+        else:
+            verdict = "These labels cannot tell"
+        lead, low, high = (self._number(row[name], "+") for name in ("lead", "low", "high"))
+        return f"{verdict}: {lead} {self._unit} ({low} to {high})."
+
     def _correlations(self) -> str:
         first = ", ".join(f"{rho:.2f}" for rho in self.canonical_correlations[:5])
         return f"The first canonical correlations: {first}." if first else ""
 
     def __repr__(self) -> str:
-        table = self.to_frame().to_string(float_format="{:.1f}".format, na_rep="")
+        table = self.to_frame().to_string(float_format=self._number, na_rep="")
         return "\n\n".join([self.conclusion, table, self._correlations()]).rstrip()
 
     def _repr_html_(self) -> str:
-        table = self.to_frame().to_html(float_format="{:.1f}".format, na_rep="", border=0)
+        table = self.to_frame().to_html(float_format=self._number, na_rep="", border=0)
         return f"<p>{html.escape(self.conclusion)}</p>{table}<p>{self._correlations()}</p>"
-
-
-def _answer(row: pd.Series) -> str:
-    if row["low"] > 0:
-        verdict = "Yes"
-    elif row["high"] < 0:
-        verdict = "No, the model is worse for it"
-    elif row["high"] < _NEGLIGIBLE_POINTS:
-        verdict = "Hardly, if at all"
-    else:
-        verdict = "These labels cannot tell"
-    return f"{verdict}: {row['lead']:+.1f} points ({row['low']:+.1f} to {row['high']:+.1f})."
