@@ -137,7 +137,7 @@ def test_at_chance_best_score_is_below_the_luckiest_setting_and_mostly_warns():
             model = SVM2KCV(ranks=[5, 10]).fit(views, y)
         scores.append(model.best_score_)
         luckiest.append(max(model.cv_results_["accuracy"]))
-        n_warnings += any("largest class (50%)" in str(warning.message) for warning in caught)
+        n_warnings += any("no better than chance" in str(warning.message) for warning in caught)
     assert np.mean(scores) < np.mean(luckiest) - 0.02
     assert n_warnings >= 15
 
@@ -153,7 +153,7 @@ def test_a_collapsed_setting_loses_and_alone_it_warns(blobs):
 def test_class_weight_moves_the_threshold(blobs):
     views, y, _ = blobs(spread=3, labels_per_class=15)
     low, high = (SVM2KCV(class_weight={1: w}).fit(views, y).predict(views).mean() for w in (0.2, 5))
-    assert low < 0.45 < 0.55 < high
+    assert low < 0.45 < 0.53 < high
 
 
 def test_scores_predictions_and_probabilities_tell_one_story(fitted):

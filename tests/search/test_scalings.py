@@ -69,7 +69,7 @@ def test_a_named_scaling_is_obeyed_and_a_useless_result_warns(cancer):
     first, second, y, truth = cancer
     number = np.random.default_rng(1).permutation(len(y))
     views = [np.c_[first, number], np.c_[second, number]]
-    with pytest.warns(UserWarning, match="no better than always predicting the largest class"):
+    with pytest.warns(UserWarning, match="no better than chance"):
         model = SVM2KCV(scaling=None).fit(views, y)
     assert model.scaling_ == ("none", "none")
     assert model.score(views, truth) < 0.7

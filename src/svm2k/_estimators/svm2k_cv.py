@@ -20,8 +20,8 @@ from svm2k._search.search import (
     SearchResult,
     features_for,
     search,
-    warn_if_useless,
 )
+from svm2k._search.verdict import warn_if_useless
 from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._utils.checks import is_sequence, one_of, positive, positive_integer
 from svm2k._views.settings import ViewSettings, read_scalings, read_view_settings
@@ -36,14 +36,14 @@ class SVM2KCV(MultiviewClassifier):
 
     It scales each view and learns two kinds of low-rank features. It cross-validates
     :class:`SVM2K` under each setting, and averages the few settings that do best on held-out rows.
-    Two k-means models that start from the labels join this average, and with one table so does a
-    ridge regression on the labeled rows. The average then teaches each view to predict without the
+    Two k-means models that start from the labels join this average, and so does a ridge
+    regression on the labeled rows. The average then teaches each view to predict without the
     others, so ``predict([X1, None])`` gains from views that only the training rows had. With
     ``average=False``, or a ``kernel`` other than ``"auto"`` and ``"diffusion"``, it uses SVMs only.
 
-    Time is linear in the number of rows, and a long search shows a progress bar. It warns if the
-    result is not clearly better on held-out rows than the largest class. :ref:`ch-defaults`
-    explains the steps and compares the result with other methods.
+    Time is linear in the number of rows, and a long search shows a progress bar. It warns if it
+    ranks the held-out rows no better than chance, or seldom predicts a rare class.
+    :ref:`ch-defaults` explains the steps and compares the result with other methods.
 
     Parameters
     ----------
@@ -178,7 +178,7 @@ class SVM2KCV(MultiviewClassifier):
 
         candidates = self._candidates(data, self._choose_scalings(data))
         found = self._search(data, candidates, features_for(data, candidates))
-        warn_if_useless(found, aims_at_accuracy=self.class_weight is None)
+        warn_if_useless(found, data.labels, has_class_weights=self.class_weight is not None)
 
         # Only now does the model change, so a failed or interrupted fit leaves the last one whole.
         self._record(layout, data, candidates, found)
@@ -324,8 +324,8 @@ class SVM2KCV(MultiviewClassifier):
         found: SearchResult,
     ) -> None:
         self._record_input(layout, data)
-        self._ensemble, self.best_score_ = found.ensemble, found.accuracy
-        self.best_score_interval_ = accuracy_interval(found.accuracy, found.n_independent)
+        self._ensemble, self.best_score_ = found.ensemble, found.held_out.accuracy(found.scores)
+        self.best_score_interval_ = accuracy_interval(self.best_score_, found.n_independent)
         self.k_means_weight_, self.probe_weight_ = found.k_means_weight, found.probe_weight
         self.estimators_ = [
             SVM2K(**self._svm2k_params(result.settings))._record(layout, data, result)

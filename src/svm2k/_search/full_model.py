@@ -1,4 +1,4 @@
-"""The average over all views: the SVMs, two k-means models, and for a lone view a probe."""
+"""The average over all views: the SVMs, two k-means models and a probe."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from svm2k._data.training_set import TrainingSet
 from svm2k._search.average import Average, Member, weighted_scores
 from svm2k._search.k_means import fit_k_means
 from svm2k._search.probe import fit_probe, probe_view
-from svm2k._search.stacking import Stacker
+from svm2k._search.stacking import Stacker, evenness
 from svm2k._training.cross_validation import cross_validate
 from svm2k._training.features import Features
 from svm2k._training.folds import Fold
@@ -18,9 +18,9 @@ from svm2k._training.model import FittedModel
 from svm2k._training.scores import per_class
 from svm2k._views.view import features_in_blocks
 
-# The shares of the average before any held-out label is seen. The SVMs have the rest.
-_K_MEANS_SHARES = {"rbf": 0.25, "diffusion": 0.45}
-_SHARES_FOR_LONE_VIEW = {"rbf": 0.2, "diffusion": 0.35, "probe": 0.2}
+# The shares of the average before any held-out label is seen, if the classes have equally many
+# labels. The SVMs have the rest.
+_K_MEANS_SHARES, _PROBE_SHARE = {"rbf": 0.2, "diffusion": 0.36}, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +43,15 @@ class Addition:
     """A model that joins the SVMs, and the share of the average that it starts from.
 
     `scores` is for the training rows and `held_out` for the rows that the folds test. Both have
-    the shape (views, rows, problems).
+    the shape (views, rows, problems). A model that `joins_views` has weighed them itself. Any
+    other gets the SVMs' weights for them.
     """
 
     model: FittedModel
     first_share: float
     scores: np.ndarray
     held_out: np.ndarray
+    joins_views: bool = False
 
 
 def average_of_svms(
@@ -69,8 +71,7 @@ def k_means_additions(
 ) -> list[Addition]:
     """A k-means model on each kernel's features, fitted to these `rows`."""
     fit = partial(fit_k_means, view_weights=svms.average.weights.sum(axis=0))
-    shares = _SHARES_FOR_LONE_VIEW if len(svms.parts) == 1 else _K_MEANS_SHARES
-    additions = []
+    additions, shares = [], _first_shares(next(iter(by_kernel.values())).data)
     for kernel, features in by_kernel.items():
         model, held_out = _fit_and_test(fit, features.take(rows), rows, folds)
         scores = Member.unshifted(model).all_scores(features.data.tables)
@@ -79,15 +80,27 @@ def k_means_additions(
 
 
 def probe_addition(data: TrainingSet, features: Features, folds: list[Fold]) -> Addition:
-    """A probe on the one table in `data`, scaled as it was for `features`."""
-    view, rows = probe_view(features.views[0].scaling), np.flatnonzero(data.labels.is_labeled)
-    labeled = data.take(rows, is_precomputed=[False])
-    scaled = Features([view], replace(labeled, tables=[view.transform(labeled.tables[0])]))
-    model, held_out = _fit_and_test(fit_probe, scaled, rows, folds)
+    """A probe on the tables in `data`, scaled as they were for `features`."""
+    views = [probe_view(k, view.scaling) for k, view in enumerate(features.views)]
+    rows = np.flatnonzero(data.labels.is_labeled)
+    labeled = data.take(rows, is_precomputed=[False] * data.n_views)
+    tables = [view.transform(table) for view, table in zip(views, labeled.tables, strict=True)]
+    model, held_out = _fit_and_test(
+        fit_probe, Features(views, replace(labeled, tables=tables)), rows, folds
+    )
 
-    blocks = features_in_blocks([view], data.tables[0])
-    scores = np.vstack([model.scores(0, table) for _, [table] in blocks])
-    return Addition(model, _SHARES_FOR_LONE_VIEW["probe"], scores[None], held_out)
+    scores = np.empty((*data.present.shape, model.biases.shape[1]))
+    for k, view in enumerate(views):
+        for block, [table] in features_in_blocks([view], data.tables[k]):
+            scores[k, block] = model.scores(k, table)
+    return Addition(model, _first_shares(data)["probe"], scores, held_out, joins_views=True)
+
+
+def _first_shares(data: TrainingSet) -> dict[str, float]:
+    """A rare class is seldom a cluster, so uneven classes shift the shares toward the probe."""
+    even = evenness(data.labels.codes, data.label_weights)
+    shares = {kernel: share * even**2 for kernel, share in _K_MEANS_SHARES.items()}
+    return shares | {"probe": 1 - (1 - _PROBE_SHARE) * even}
 
 
 def with_additions(
@@ -105,7 +118,8 @@ def with_additions(
     svm_margin = _mean_margin((svms.scores(present) - svms.average.offsets)[rows])
     members, held_out = [], [stacker.held_out.scores]
     for addition in additions:
-        mean = weighted_scores(addition.scores[None, :, rows], view_weights[None], present[:, rows])
+        weights = np.ones_like(view_weights) if addition.joins_views else view_weights
+        mean = weighted_scores(addition.scores[None, :, rows], weights[None], present[:, rows])
         unit = _mean_margin(mean) / svm_margin
         members.append(Member.unshifted(addition.model, unit))
         held_out.append(addition.held_out[None] / unit)
@@ -114,6 +128,7 @@ def with_additions(
         stacker,
         held_out=replace(stacker.held_out, scores=np.concatenate(held_out)),
         first_shares=[addition.first_share for addition in additions],
+        joins_views=[addition.joins_views for addition in additions],
     )
     average = stacker.average(stacker.weights())
     added_weights = average.weights[-len(additions) :]

@@ -26,19 +26,31 @@ _RIDGE = 4.0  # as a multiple of the labeled rows' variance in the kernel's feat
 _MOST_LABELS = 500
 
 
-def probe_view(scaling: Scaling | None) -> View:
-    return View(Kernel("rbf", view_name(0), gamma=_GAMMA), scaling)
+def probe_view(k: int, scaling: Scaling | None) -> View:
+    return View(Kernel("rbf", view_name(k), gamma=_GAMMA), scaling)
 
 
 def fit_probe(features: Features) -> FittedModel:
-    """Every class counts alike, since the average adds the classes' prior afterwards."""
-    [view], data = features.views, features.data
+    """One regression on all the views, whose prediction is the mean of the views' scores.
+
+    Every class counts alike, since the average adds the classes' prior afterwards.
+    """
+    data = features.data
     rows = class_by_class(np.flatnonzero(data.labels.is_labeled), data, _MOST_LABELS)
-    table, codes = data.tables[0][rows], data.labels.code_of_row[rows]
+    tables, codes = [table[rows] for table in data.tables], data.labels.code_of_row[rows]
     weights = data.weights[rows] / np.bincount(codes, data.weights[rows])[codes]
     signs = signs_of(codes, len(data.labels.classes))
-    dual, bias = _kernel_ridge_with_bias(view.kernel.gram(table).matrix, signs, weights)
-    return FittedModel([view], [Expansion(dual, table)], bias[None])
+    # A view stands in for those that a row lacks, as it does in the mean.
+    present = data.present[:, rows]
+    factors = present / present.mean(axis=0)
+    gram = np.zeros((len(rows), len(rows)))
+    for view, table, own in zip(features.views, tables, factors, strict=True):
+        gram += np.outer(own, own) * view.kernel(table, table) / data.n_views
+    dual, bias = _kernel_ridge_with_bias(gram, signs, weights)
+    expansions = [
+        Expansion(own[:, None] * dual, table) for own, table in zip(factors, tables, strict=True)
+    ]
+    return FittedModel(features.views, expansions, np.tile(bias, (data.n_views, 1)))
 
 
 def _kernel_ridge_with_bias(

@@ -17,14 +17,11 @@ from svm2k._search.full_model import (
 from svm2k._search.held_out import HeldOut, score_candidates
 from svm2k._search.semi_supervised import with_honest_confidence, with_students
 from svm2k._search.stacking import MOST_MODELS, Stacker
-from svm2k._training.collapse import CollapseWarning
 from svm2k._training.cross_validation import tested_rows
 from svm2k._training.features import Features, learn_features
 from svm2k._training.folds import deal_folds
 from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._training.model import TrainingResult, train
-from svm2k._training.scores import MIN_SCORE_SCALE
-from svm2k._utils.advice import warn
 from svm2k._utils.memory import require_memory
 from svm2k._utils.parallel import run_with_progress
 from svm2k._views.landmarks import sample_landmarks
@@ -37,14 +34,15 @@ LearnedFeatures = dict[tuple[ViewSettings, ...], Features]
 class SearchResult:
     """`weights` has the shape (candidates, views). `final_fits` lists the heaviest first.
 
-    `accuracy` is measured on held-out rows, which are worth `n_independent` independent ones.
+    `scores` are the average's, on the held-out rows, which are worth `n_independent` independent
+    ones.
     """
 
     ensemble: Ensemble
     final_fits: list[TrainingResult]
     weights: np.ndarray
     held_out: HeldOut
-    accuracy: float
+    scores: np.ndarray
     n_independent: float
     k_means_weight: float
     probe_weight: float
@@ -104,8 +102,7 @@ def search(
 
         additions = k_means_additions(richest, svms, rows, folds)
         n_k_means = len(additions)
-        if data.n_views == 1:  # Beside features that several views shaped, a probe only hurts.
-            additions.append(probe_addition(data, diffusion, folds))
+        additions.append(probe_addition(data, diffusion, folds))
         full, stacker = with_additions(svms, stacker, additions, data.present, rows)
         full = with_honest_confidence(full, diffusion, rows, n_independent)
         ensemble = with_students(full, data, diffusion, landmarks)
@@ -121,7 +118,7 @@ def search(
         final_fits=[results[i] for i in heaviest_first],
         weights=weights,
         held_out=held_out,
-        accuracy=stacker.accuracy(),
+        scores=stacker.held_out_scores(),
         n_independent=n_independent,
         k_means_weight=k_means_weight,
         probe_weight=probe_weight,
@@ -152,30 +149,3 @@ def _require_memory(data: TrainingSet, candidates: list[Hyperparameters]) -> Non
         f"A search on {data.n_rows:,} rows",
         "Try fewer or lower `ranks`, or fit to a sample of the unlabeled rows.",
     )
-
-
-def warn_if_useless(found: SearchResult, aims_at_accuracy: bool) -> None:
-    spreads = np.max([np.ptp(result.scores, axis=1) for result in found.final_fits], axis=(0, 1))
-    if spreads.min() < MIN_SCORE_SCALE:
-        warn(
-            "Every chosen setting has collapsed to w = 0, for one class at least: all rows get "
-            "about the same score. Try lower C_etas or higher Cs, or check that the views say "
-            "something about the labels.",
-            CollapseWarning,
-            stacklevel=3,
-        )
-        return
-    held_out = found.held_out
-    n_rows = len(held_out.codes)
-    if not aims_at_accuracy or n_rows == 0:
-        return
-    share = np.bincount(held_out.codes, held_out.weights).max() / held_out.weights.sum()
-    standard_error = np.sqrt(share * (1 - share) / found.n_independent)
-    if found.accuracy <= share + min(2 * standard_error, (1 - share) / 2):
-        warn(
-            f"On {n_rows:,} held-out rows the model's accuracy is {found.accuracy:.0%}, which is "
-            f"no better than always predicting the largest class ({share:.0%}), to within two "
-            "standard errors. Check that the rows of the views and of y match, and that no "
-            "column is an identifier; or try another `scaling`, or more labels.",
-            stacklevel=3,
-        )

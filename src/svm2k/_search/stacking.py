@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.optimize import nnls
+from scipy.stats import hmean
 
 from svm2k._search.average import Average, Averages, non_negative_solution, weighted_scores
 from svm2k._search.held_out import HeldOut
@@ -31,17 +32,19 @@ class Stacker:
     """Chooses averages from held-out scores. With `pick_one` it takes the best candidate alone.
 
     `prior` holds the classes' probabilities before any score is seen. If the last candidates are
-    not SVMs, `first_shares` holds the shares of the average that they start from.
+    not SVMs, `first_shares` holds the shares of the average that they start from, and
+    `joins_views` says which of them count every view alike.
     """
 
     held_out: HeldOut
     prior: np.ndarray
     pick_one: bool
     first_shares: list[float] = field(default_factory=list)
+    joins_views: list[bool] = field(default_factory=list)
 
     def weights(self) -> np.ndarray:
         if self.first_shares:
-            return _weights_with_additions(self.held_out, self.first_shares)
+            return _weights_with_additions(self.held_out, self.first_shares, self.joins_views)
         if not self.pick_one:
             return best_weights(self.held_out)
         weights = np.zeros(self.held_out.scores.shape[:2])
@@ -103,7 +106,7 @@ class Stacker:
         offsets = (np.log(self.prior) - np.log(self.prior).mean()) / slopes[:, None]
         return Averages(weights, np.diff(offsets) if len(self.prior) == 2 else offsets, slopes)
 
-    def accuracy(self) -> float:
+    def held_out_scores(self) -> np.ndarray:
         """Each fold is scored by an average that was chosen on the other folds."""
         held_out = self.held_out
         scores = np.empty(held_out.scores.shape[2:])
@@ -112,7 +115,7 @@ class Stacker:
             others = replace(self, held_out=held_out.of_rows(~rows))
             average = others.average(others.weights())
             scores[rows] = _weighted(held_out.of_rows(rows), average.weights) + average.offsets
-        return held_out.accuracy(scores)
+        return scores
 
 
 def _weighted(held_out: HeldOut, weights: np.ndarray) -> np.ndarray:
@@ -149,31 +152,52 @@ def _penalty_rows(n_candidates: int, n_views: int) -> np.ndarray:
     return np.vstack([ridge, np.sqrt(_EVENNESS) * np.kron(np.eye(n_candidates), contrasts)])
 
 
-def _weights_with_additions(held_out: HeldOut, first_shares: list[float]) -> np.ndarray:
+def _weights_with_additions(
+    held_out: HeldOut, first_shares: list[float], joins_views: list[bool]
+) -> np.ndarray:
     """The SVMs are weighed as usual. Their average then competes with the other models."""
     n_svms = len(held_out.scores) - len(first_shares)
     svm_weights = best_weights(replace(held_out, scores=held_out.scores[:n_svms]))
     competitors = np.zeros((1 + len(first_shares), *held_out.scores.shape[:2]))
     competitors[0, :n_svms] = svm_weights
-    for i in range(len(first_shares)):
-        competitors[1 + i, n_svms + i] = svm_weights.sum(axis=0)
+    n_views = svm_weights.shape[1]
+    for i, is_even in enumerate(joins_views):
+        competitors[1 + i, n_svms + i] = 1 / n_views if is_even else svm_weights.sum(axis=0)
 
     shares = np.array([1 - sum(first_shares), *first_shares])
     if len(held_out.codes):
         scores = np.array([_weighted(held_out, weights) for weights in competitors])
-        shares = _shares(*_comparable(scores, held_out.signs), held_out.weights, shares)
+        # Every class counts alike. The few rows of a rare one are poor judges, so the pull grows.
+        codes, even = held_out.codes, evenness(held_out.codes, held_out.weights)
+        balanced = held_out.weights / np.bincount(codes, held_out.weights)[codes]
+        balanced *= even * held_out.weights.sum() / balanced.sum()
+        pull = _PULL_TO_FIRST_SHARES / even**2
+        shares = _shares(*_comparable(scores, held_out.signs), balanced, shares, pull)
     return np.tensordot(shares, competitors, axes=1)
 
 
+def evenness(codes: np.ndarray, weights: np.ndarray) -> float:
+    """The harmonic mean of the classes' sizes over their mean: 1 if equal, near 0 if one is rare.
+
+    It is also the share of the rows that they are worth, once every class counts alike.
+    """
+    totals = np.bincount(codes, weights)
+    return float(hmean(totals[totals > 0]) / totals[totals > 0].mean())
+
+
 def _shares(
-    scores: np.ndarray, signs: np.ndarray, row_weights: np.ndarray, first_shares: np.ndarray
+    scores: np.ndarray,
+    signs: np.ndarray,
+    row_weights: np.ndarray,
+    first_shares: np.ndarray,
+    pull: float,
 ) -> np.ndarray:
     """Non-negative least squares, with a penalty on proportions that differ from the first."""
     roots = np.sqrt(row_weights)[:, None]
     columns = (roots * scores).reshape(len(scores), -1).T
     columns *= np.sqrt(row_weights.sum()) / np.maximum(np.linalg.norm(columns, axis=0), 1e-12)
     departures = np.eye(len(scores)) - first_shares[:, None]
-    matrix = np.vstack([columns, np.sqrt(_PULL_TO_FIRST_SHARES) * departures])
+    matrix = np.vstack([columns, np.sqrt(pull) * departures])
     found = nnls(matrix, np.pad((roots * signs).ravel(), (0, len(scores))))[0]
     return found / found.sum() if found.sum() > 1e-9 else first_shares
 
