@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.model_selection import train_test_split
 from svm2k_book.studies import draw_labeled
 
@@ -40,6 +41,21 @@ def figures(model, X, y):
     """The accuracy on these rows, and the mean probability of the predicted class."""
     confidence = model.predict_proba(X).max(axis=1).mean()
     return {"accuracy": percent(model.score(X, y)), "confidence": percent(confidence)}
+
+
+def class_figures(scores, y):
+    """Accuracy, balanced accuracy, AUC and the commonest prediction's share, from decision scores.
+
+    With more than two classes the AUC is the mean over the classes, each against the rest.
+    """
+    scores = np.c_[-scores, scores] if scores.ndim == 1 else scores
+    predicted = scores.argmax(axis=1)
+    return {
+        "accuracy": percent(np.mean(predicted == y)),
+        "balanced_accuracy": percent(balanced_accuracy_score(y, predicted)),
+        "auc": percent(np.mean([roc_auc_score(y == c, scores[:, c]) for c in np.unique(y)])),
+        "in_one_class": percent(np.bincount(predicted).max() / len(y)),
+    }
 
 
 def own_estimate(model):
