@@ -72,6 +72,14 @@ def test_the_threshold_stays_if_the_labels_are_balanced_or_the_share_is_met(two_
     )
 
 
+@pytest.mark.parametrize("n_common", [10, 11, 20, 40])
+def test_a_rare_class_that_was_labeled_on_purpose_keeps_its_true_share(n_common):
+    truth = np.arange(300) < 12
+    views = list(np.random.default_rng(0).normal(size=(2, 300, 3)) + 6 * truth[:, None])
+    y = np.where(np.isin(np.arange(300), np.r_[:10, 12 : 12 + n_common]), truth, np.nan)
+    assert SVM2K().fit(views, y).score(views, truth) > 0.99
+
+
 def test_rows_that_tie_do_not_all_cross_the_threshold():
     rng, truth = np.random.default_rng(0), 1 * (np.arange(400) % 5 == 0)
     is_marked = (truth == 1) & (rng.random(400) < 0.3)

@@ -35,9 +35,15 @@ def _thresholds(scores: np.ndarray, data: TrainingSet) -> Readout:
 
     An SVM on few labels ranks the rows well, but its bias favors the larger class. The share that
     is due is the lower quartile of Jeffreys' posterior for that class's share among the labels.
+    The labels may not be a random sample, so the threshold never passes their mean score.
+
     Each view is treated alone, for the rows that have no other, and then the mean of the views.
     """
-    totals = np.bincount(data.labels.codes, data.label_weights) * data.class_weights
+    label_weights = np.zeros(data.n_rows)
+    label_weights[data.labels.is_labeled] = (
+        data.label_weights * data.class_weights[data.labels.codes]
+    )
+    totals = np.bincount(data.labels.codes, label_weights[data.labels.is_labeled])
     offsets = np.zeros((data.n_views, 1))
     if np.isclose(*totals):
         return Readout(offsets)
@@ -47,21 +53,28 @@ def _thresholds(scores: np.ndarray, data: TrainingSet) -> Readout:
     sign = 1 if totals[1] < totals[0] else -1
     for k, has_view in enumerate(data.present):
         own = sign * scores[k, has_view, 0]
-        offsets[k] = _shortfall(own, data.weights[has_view], share)
+        offsets[k] = _shortfall(own, data.weights[has_view], label_weights[has_view], share)
         if np.ptp(own) < _TIE < np.ptp(scores, axis=1).max():
             offsets[k] = -own[0]  # A view that tells no rows apart leaves it to the others.
     mean = mean_over_views(sign * scores + offsets[:, None], data.present)[:, 0]
-    return Readout(sign * (offsets + _shortfall(mean, data.weights, share)))
+    return Readout(sign * (offsets + _shortfall(mean, data.weights, label_weights, share)))
 
 
-def _shortfall(scores: np.ndarray, weights: np.ndarray, share: float) -> float:
+def _shortfall(
+    scores: np.ndarray, weights: np.ndarray, label_weights: np.ndarray, share: float
+) -> float:
     """What must be added to the scores to make this share of them positive; never less than 0.
 
     Rows of equal score stay on one side, the negative one if they would exceed the share.
     """
     last_negative = np.quantile(scores, 1 - share, weights=weights, method="inverted_cdf")
     higher = scores[scores > last_negative + _TIE]
-    return max(0.0, -float(last_negative + higher.min()) / 2) if len(higher) else 0.0
+    if len(higher) == 0:
+        return 0.0
+    threshold = (last_negative + higher.min()) / 2
+    if label_weights.any():
+        threshold = max(threshold, np.average(scores, weights=label_weights))
+    return max(0.0, -float(threshold))
 
 
 def _nearest_class(scores: np.ndarray, data: TrainingSet) -> Readout:

@@ -87,6 +87,8 @@ def two_view_report(
         proved = (bound.name for bound in found if bound.proved)
         violations |= dict.fromkeys(proved, _INDEFINITE)
     notes = tuple(_scope(model._unfitted_copy(), is_bounded))
+    if len(model.classes_) == 2 and model.thresholds_.any():
+        notes += ("Here f1 and f2 are the views' scores less the model's threshold.",)
     return Report({bound.name: bound for bound in found}, violations, complexity, notes)
 
 
