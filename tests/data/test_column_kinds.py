@@ -181,3 +181,11 @@ def test_further_columns_are_ignored_where_the_views_are_named(two_views, librar
     assert_allclose(found, model.decision_function([first, second]))
     found = model.decision_function(library.DataFrame(extra | {"c": columns["c"]}))
     assert_allclose(found, model.decision_function([None, second]))
+
+
+def test_a_category_of_booleans_is_not_matched_against_zeros_and_ones():
+    table = pd.DataFrame({"a": np.arange(N) % 7, "flag": pd.Categorical(TRUTH == 1)})
+    model = SVM2KCV(**QUICK).fit(table, Y)
+    assert model.score(table.astype({"flag": bool}), TRUTH) == 1
+    with pytest.raises(ValueError, match="held booleans in fit, but here it holds numbers"):
+        model.predict(table.astype({"flag": int}))

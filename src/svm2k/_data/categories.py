@@ -8,15 +8,15 @@ from scipy import sparse
 
 from svm2k._data.tables import Table
 
-# Both have an entry for the position of each column of categories: its values as text, and whether
-# they were given as "text" or as "numbers".
+# For the position of each column of categories: its values as text, and the kind that they were.
 Categories = dict[int, list[str]]
 Kinds = dict[int, str]
 
 _KINDS = {
     "string": "text",
     **dict.fromkeys(("integer", "floating", "mixed-integer-float"), "numbers"),
-    **dict.fromkeys(("decimal", "boolean"), "numbers"),
+    "decimal": "numbers",
+    "boolean": "booleans",
     **dict.fromkeys(("date", "datetime", "datetime64", "period", "time"), "dates or times"),
     **dict.fromkeys(("timedelta", "timedelta64"), "dates or times"),
 }
@@ -41,7 +41,7 @@ def find_categories(frame: pd.DataFrame, view: str) -> tuple[Categories, Kinds]:
         name = f"Column {column.name!r} of {view}"
         kind = _kind(column, name)
         is_declared = isinstance(column.dtype, pd.CategoricalDtype)
-        if not is_declared and kind in (None, "numbers"):
+        if not is_declared and kind in (None, "numbers", "booleans"):
             continue
         if not is_declared and kind != "text":
             raise ValueError(
@@ -66,7 +66,8 @@ def refuse_other_kinds(frame: pd.DataFrame, kinds: Kinds, view: str) -> None:
     for position in sorted({*kinds, *_not_numeric(frame)}):
         column, expected = frame.iloc[:, position], kinds.get(position, "numbers")
         name = f"Column {column.name!r} of {view}"
-        if expected != _MIXED and (kind := _kind(column, name)) not in (None, expected):
+        allowed = (None, expected) if position in kinds else (None, "numbers", "booleans")
+        if expected != _MIXED and (kind := _kind(column, name)) not in allowed:
             raise ValueError(
                 f"{name} held {expected} in fit, but here it holds {kind}. Give it the dtype that "
                 "it had then, as with read_csv's option dtype=."

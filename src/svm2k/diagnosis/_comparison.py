@@ -79,6 +79,8 @@ def diagnose(
             "pass the model inside it and the rows as that model receives them."
         )
     model._check_params()
+    if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
+        raise TypeError(f"scoring must be one scorer, or its name; got {scoring!r}.")
     scorer = None if scoring in (None, "accuracy") else check_scoring(scoring=scoring)
     data, _ = model._read_training_set(X, y, None, groups, needs_folds=True)
     if model.agreement != "labeled":
