@@ -30,8 +30,8 @@ def read_groups(groups: Any, n_rows: int) -> np.ndarray:
 def groups_of_copies(parts: list[Any], is_kernel: list[bool], is_labeled: np.ndarray) -> np.ndarray:
     """Group the labeled rows that are exact copies, so that held-out rows resemble unlabeled ones.
 
-    A test on a copy of a training row measures memory. That is the fair test if the unlabeled rows
-    repeat the labeled ones at least half as often as these repeat each other, as in a table of a
+    A test on a copy of a training row measures memory. That is the fair test if an unlabeled row is
+    at least half as likely as a labeled one to be a copy of some labeled row, as in a table of a
     few categories. Every row then stays alone.
     """
     labeled, groups = np.flatnonzero(is_labeled), np.arange(len(is_labeled))
