@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from svm2k._data.tables import Table
-from svm2k._utils.compiled import compiled
+from svm2k._utils.compiled import compiled, larger, smaller
 from svm2k._utils.memory import row_blocks
 from svm2k._views.grams import as_float, inner_products
 from svm2k._views.statistics import shifted, squared_lengths
@@ -25,13 +25,15 @@ def rbf_kernel(first: Table, second: Table, gamma: float, center: np.ndarray | N
     with np.errstate(over="ignore", invalid="ignore"):
         exponents = inner_products(*centered)
         left, right = (gamma * squared_lengths(table) for table in centered)
-        _to_exponents(exponents, 2 * gamma, left, right)
-        if left.max(initial=0) + right.max(initial=0) > _LARGEST_SAFE_SIZE:
+        if left.max(initial=0) + right.max(initial=0) <= _LARGEST_SAFE_SIZE:
+            _to_exponents(exponents, 2 * gamma, left, right)
+        else:
             sizes = left[:, None] + right
+            exponents = 2 * gamma * exponents - sizes
             is_negligible = exponents + 1e-12 * sizes < _NEGLIGIBLE_EXPONENT
             rows, columns = np.nonzero((sizes > _LARGEST_SAFE_SIZE) & ~is_negligible)
             exponents[rows, columns] = -gamma * _distances(first, second, rows, columns)
-    exponents.clip(_LOWEST_EXPONENT, 0, out=exponents)
+            exponents.clip(_LOWEST_EXPONENT, 0, out=exponents)
     return np.exp(exponents, out=exponents)
 
 
@@ -49,7 +51,8 @@ def _distances(first: Table, second: Table, rows: np.ndarray, columns: np.ndarra
 
 @compiled
 def _to_exponents(products: np.ndarray, factor: float, left: np.ndarray, right: np.ndarray) -> None:
-    """One pass in place, where NumPy would take three."""
+    """One pass in place, where NumPy would take four."""
     for i in range(products.shape[0]):
         for j in range(products.shape[1]):
-            products[i, j] = factor * products[i, j] - left[i] - right[j]
+            exponent = factor * products[i, j] - left[i] - right[j]
+            products[i, j] = smaller(larger(exponent, _LOWEST_EXPONENT), 0.0)
