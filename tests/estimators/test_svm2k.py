@@ -272,7 +272,23 @@ def test_a_failed_fit_leaves_the_last_model_whole(two_views):
     assert_array_equal(model.decision_function(views), expected)
 
 
-@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.filterwarnings("error")
+def test_a_huge_exact_fit_is_announced_before_it_starts(two_views):
+    views, y, _ = two_views(n=300_000, widths=(1, 1))
+    with pytest.raises(UserWarning, match=r"300,000 rows takes minutes or hours.*`rank`"):
+        SVM2K().fit(views, y)
+
+
+@pytest.mark.parametrize(("n_rows", "what"), [(4000, "Gram matrix"), (9000, "exact kernel")])
+def test_a_hessian_too_large_for_memory_is_refused(two_views, free_memory, n_rows, what):
+    free_memory(1e8)
+    views, y, _ = two_views(n=n_rows, widths=(30, 30))
+    assert SVM2K().fit(views, y).duality_gap_ <= 1e-6
+    with pytest.raises(MemoryError, match=rf"{what}.* GB .*`rank`"):
+        SVM2K(C=100, C_eta=10).fit(views, y)
+
+
+@pytest.mark.parametrize("solver", ["interior-point", "cvxpy"])
 def test_a_problem_too_large_for_memory_is_refused(two_views, free_memory, solver):
     free_memory(4e9)
     views, y, _ = two_views(n=300_000, widths=(1, 1))

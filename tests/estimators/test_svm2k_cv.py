@@ -74,13 +74,13 @@ def test_held_out_loss_equals_scikit_learns_cross_validation(blobs, monkeypatch)
 
 
 def test_smo_starts_from_the_last_setting(blobs, monkeypatch):
-    starts, solve = [], _model.solve
+    starts, prepare = [], _model.prepare_solves
 
-    def recording(problem, solver, tol, max_iter, start):
-        starts.append(start is not None)
-        return solve(problem, solver, tol, max_iter, start)
+    def recording(problems, solver, tol, max_iter, solutions):
+        starts.append(solutions != [None])
+        return prepare(problems, solver, tol, max_iter, solutions)
 
-    monkeypatch.setattr(_model, "solve", recording)
+    monkeypatch.setattr(_model, "prepare_solves", recording)
     model = SVM2KCV(kernel="rbf", ranks=[None], Cs=[1], C_etas=[0.1, 0.2, 0.3], cv=2, average=False)
     model.fit(*blobs()[:2])
     assert starts == [False, True, True] * 2 + [False]

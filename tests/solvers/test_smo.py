@@ -1,16 +1,13 @@
-"""SMO's own machinery: warm starts, shrinking, blocks, the row cache and the subspace step."""
+"""SMO's own machinery: warm starts, shrinking and the subspace step."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 from svm2k import SVM2K
-from svm2k._views.grams import LazyGram
-from svm2k._views.kernel_functions import fit_kernel
 from svm2k.problem import Problem, certify
-from svm2k.solvers import _hessian, _two_view_set, solve_interior_point, solve_smo
+from svm2k.solvers import solve_interior_point, solve_smo
 
 
 @pytest.fixture
@@ -19,12 +16,6 @@ def wide_problem():
     y = rng.choice([-1.0, 1.0], 700)
     views = [rng.normal(size=(700, 4)) + 0.7 * y[:, None] for _ in range(2)]
     return Problem.from_features(*views, y[:60], C=2, C_eta=0.02)
-
-
-def with_lazy_rbf(problem):
-    tables = [gram.features for gram in problem.grams]
-    grams = [LazyGram(fit_kernel("rbf", 0.2, 3, 0, table, "view"), table) for table in tables]
-    return replace(problem, grams=tuple(grams))
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -45,29 +36,6 @@ def test_starting_at_the_optimum_takes_no_move(wide_problem):
 def test_a_start_of_another_size_is_refused(wide_problem, random_problem):
     with pytest.raises(ValueError, match="problem has 60 and 640"):
         solve_smo(wide_problem, start=solve_smo(random_problem(0)))
-
-
-@pytest.mark.parametrize("epsilon", [0, 0.05])
-def test_blocks_and_a_small_cache_give_the_same_solution(wide_problem, monkeypatch, epsilon):
-    problem = replace(with_lazy_rbf(wide_problem), epsilon=epsilon)
-    expected = solve_smo(problem).certificate
-    monkeypatch.setattr(_two_view_set, "_LARGEST_HELD", 200)
-    monkeypatch.setattr(_two_view_set, "_BLOCK_SIZE", 128)
-    monkeypatch.setattr(_two_view_set, "_CACHE_ROWS", 400)
-    certificate = certify(problem, solve_smo(problem))
-    assert certificate.gap <= 1e-6
-    assert certificate.primal == pytest.approx(expected.primal, rel=2e-6)
-
-
-def test_the_row_cache_is_right_through_evictions(wide_problem):
-    hessian = _hessian.Hessian(with_lazy_rbf(wide_problem))
-    variables = np.arange(0, 760)
-    Q, cache = hessian.among(variables), _hessian.RowCache(hessian, variables, capacity=400)
-    rng = np.random.default_rng(1)
-    for size in (100, 700, 300, 300, 5):
-        rows, weights, total = rng.permutation(760)[:size], rng.normal(size=size), np.zeros(760)
-        cache.add_rows(rows, weights, total)
-        assert_allclose(total, weights @ Q[rows], atol=1e-10)
 
 
 def test_low_rank_kernels_converge_in_few_moves(wide_problem):

@@ -17,7 +17,11 @@ from svm2k._views.learning import learn_views
 from svm2k._views.settings import ViewSettings
 from svm2k._views.statistics import distant_center, shifted
 from svm2k._views.view import View, transform_together
+from svm2k.solvers._blocks import is_worth_a_guess
 from svm2k.solvers._choice import choose_solver, in_preferred_form, is_worth_holding
+
+# Up to this C_eta, few betas are free in views whose kernel values are at most about 1.
+_MODERATE_PENALTY = 0.05
 
 
 @dataclass(eq=False)
@@ -59,9 +63,11 @@ class Features:
         pairs = list(zip(self.views, data.tables, strict=True))
         widths = [table.shape[1] if view.is_linear else None for view, table in pairs]
         solver = choose_solver(settings.solver, data.n_rows, n_used, widths, bool(agreeing.any()))
-        hold_whole = is_worth_holding(data.n_rows, n_used)
-
         cache = self.cache
+        is_only_solve = cache.form is None and len(data.labels.signs) == 1
+        hold_whole = is_worth_holding(data.n_rows, n_used) and not (
+            is_only_solve and solver == "smo" and self._is_quicker_streamed(settings.C_eta)
+        )
         if cache.form != (solver, hold_whole):
             # Free the old matrices first, as both sets may not fit in memory.
             cache.form, cache.grams, cache.workspace = None, (), {}
@@ -75,6 +81,16 @@ class Features:
             )
             cache.form = solver, hold_whole
         return solver, cache.grams
+
+    def _is_quicker_streamed(self, C_eta: float) -> bool:
+        """From a good guess, SMO reads most kernel values once, and cheap ones need no storing."""
+        data = self.data
+        return (
+            data.n_views == 2
+            and 0 < C_eta <= _MODERATE_PENALTY
+            and is_worth_a_guess(len(data.labels.codes), int(data.agreeing.sum()))
+            and all(map(View.has_cheap_kernel, self.views, data.tables))
+        )
 
     def centered(self, k: int) -> Table:
         """View k's features as its Gram matrix has them."""

@@ -15,7 +15,7 @@ from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._utils.progress import verbose_bar
 from svm2k._views.view import Expansion, View
 from svm2k.problem import Problem, Solution
-from svm2k.solvers._choice import solve
+from svm2k.solvers._choice import Solve, prepare_solves
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +56,8 @@ def train(
     C = np.outer(settings.C, row_factors) * data.present[:, labeled]
     agreement_weights = _agreement_weights(data)
 
-    solutions, coefficients = [], []
-    for number, y in enumerate(data.labels.signs):
-        problem = Problem(
+    problems = [
+        Problem(
             grams,
             y,
             labeled,
@@ -69,11 +68,14 @@ def train(
             agreement_weights,
             features.cache.workspace,
         )
-        solution = _solve(problem, solver, settings, start.solutions[number] if start else None)
-        solutions.append(solution)
-        coefficients.append(problem.coefficients(solution.alpha, solution.beta))
+        for y in data.labels.signs
+    ]
+    starts = start.solutions if start else [None] * len(problems)
+    solves = prepare_solves(problems, solver, settings.tol, settings.max_iter, starts)
+    solutions = [_with_progress(solve, solver, settings) for solve in solves]
 
-    g = np.stack(coefficients, axis=-1)
+    pairs = zip(problems, solutions, strict=True)
+    g = np.stack([problem.coefficients(one.alpha, one.beta) for problem, one in pairs], axis=-1)
     expansions = [
         view.expansion(features.centered(k), g[k]) for k, view in enumerate(features.views)
     ]
@@ -91,17 +93,15 @@ def _agreement_weights(data: TrainingSet) -> np.ndarray | None:
     return data.present[:, data.agreeing] * data.weights[data.agreeing]
 
 
-def _solve(
-    problem: Problem, solver: str, settings: Hyperparameters, start: Solution | None
-) -> Solution:
+def _with_progress(solve: Solve, solver: str, settings: Hyperparameters) -> Solution:
     if not settings.verbose:
-        return solve(problem, solver, settings.tol, settings.max_iter, start)
+        return solve(None)
     with verbose_bar(solver, " iterations") as bar:
 
         def show(n_iter: int, gap: float) -> None:
             bar.set_postfix_str(f"gap {gap:.1e}, tol {settings.tol:g}", refresh=False)
             bar.update(n_iter - bar.n)
 
-        solution = solve(problem, solver, settings.tol, settings.max_iter, start, show)
+        solution = solve(show)
         show(solution.n_iter, solution.certificate.gap)
     return solution

@@ -7,7 +7,7 @@ import psutil
 # Needs below this are not checked, because the check takes longer than a small fit of a search.
 _NEGLIGIBLE_BYTES = 2**25
 _BLOCK_ENTRIES = 2**19  # 4 MB of float64
-_USE_A_RANK = (
+USE_A_RANK = (
     "Set `rank` to a small number (such as rank=100) with solver='auto': time and memory are then "
     "linear in the number of rows."
 )
@@ -20,7 +20,7 @@ def row_blocks(n_rows: int, n_columns: int) -> Iterator[slice]:
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 
-def require_memory(n_bytes: float, task: str, advice: str = _USE_A_RANK) -> None:
+def require_memory(n_bytes: float, task: str, advice: str = USE_A_RANK) -> None:
     """Refuse work that cannot fit, before any of it is done."""
     if n_bytes <= _NEGLIGIBLE_BYTES:
         return

@@ -1,14 +1,18 @@
-"""Three ways to hold one view's Gram matrix: whole, as a factor, or as the rule that makes it."""
+"""Three ways to hold one view's Gram matrix: whole, as a factor, or as the rule that makes it.
+
+Each has a `dot`, which takes a vector with an entry for each row, or several such columns.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from svm2k._data.tables import Table
-from svm2k._utils.memory import row_blocks
+from svm2k._utils.compiled import compiled
+from svm2k._utils.memory import require_memory, row_blocks
 
 KernelFunction = Callable[[Table, Table], np.ndarray]
 TILE = 384  # rows and columns of kernel values computed at once, to stay in the CPU's cache
@@ -73,7 +77,15 @@ class DenseGram:
         return len(self.matrix)
 
     def dot(self, g: np.ndarray) -> np.ndarray:
-        return self.matrix @ g if g.any() else np.zeros(self.n_rows)
+        if g.size > self.n_rows:
+            return self.matrix @ g
+        support = np.flatnonzero(g)
+        # The matrix is symmetric, so one column needs half of it, or the rows of its support.
+        if 2 * len(support) > self.n_rows:
+            return blas.dsymv(1.0, self.matrix.T, g.ravel()).reshape(g.shape)
+        product = np.zeros(self.n_rows)
+        add_rows(read_only(self.matrix), support, g.ravel()[support], product)
+        return product.reshape(g.shape)
 
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return self.matrix[np.ix_(rows, columns)]
@@ -124,16 +136,16 @@ class LazyGram:
         return self.inputs.shape[0]
 
     def dot(self, g: np.ndarray) -> np.ndarray:
-        support = np.flatnonzero(g)
+        support = np.flatnonzero(g.reshape(self.n_rows, -1).any(axis=1))
         if 2 * len(support) < self.n_rows:
             return kernel_product(self.kernel, self.inputs, self.inputs[support], g[support])
-        product = np.zeros(self.n_rows)
+        product = np.zeros(g.shape)
         for rows in tiles(self.n_rows):
             for columns in tiles(rows.stop):
                 values = self.kernel(self.inputs[rows], self.inputs[columns])
                 product[rows] += values @ g[columns]
                 if columns != rows:
-                    product[columns] += g[rows] @ values
+                    product[columns] += values.T @ g[rows]
         return product
 
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -149,6 +161,7 @@ Gram = DenseGram | FactorGram | LazyGram
 def whole(gram: Gram) -> DenseGram:
     if isinstance(gram, DenseGram):
         return gram
+    require_memory(8 * gram.n_rows**2, f"The Gram matrix of {gram.n_rows:,} rows")
     everything = np.arange(gram.n_rows)
     matrix = np.empty((gram.n_rows, gram.n_rows))
     for rows in tiles(gram.n_rows):
@@ -156,6 +169,15 @@ def whole(gram: Gram) -> DenseGram:
             matrix[rows, columns] = values = gram.block(everything[rows], everything[columns])
             matrix[columns, rows] = values.T
     return DenseGram(matrix)
+
+
+@compiled
+def add_rows(matrix: np.ndarray, rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """out += weights @ matrix[rows], without a copy of those rows."""
+    for i in range(len(rows)):
+        row, weight = matrix[rows[i]], weights[i]
+        for j in range(len(out)):
+            out[j] += weight * row[j]
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from svm2k._data.tables import Table
 from svm2k._utils.memory import require_memory, row_blocks
@@ -23,6 +24,7 @@ from svm2k._views.scaling import Scaling
 from svm2k._views.validation import checked_gram
 
 _BLOCK_ROWS = 2000  # scaled and mapped at once; their distances to the landmarks take 32 MB
+_FEW_COLUMNS = 64  # A kernel value then takes about as long to compute as to store and read.
 _CHECKED_ROWS = 500  # of a kernel that may be indefinite and is too large to check whole
 
 
@@ -81,6 +83,11 @@ class View:
     @property
     def is_precomputed(self) -> bool:
         return bool(self.kernel.kind == "precomputed")
+
+    def has_cheap_kernel(self, features: Table) -> bool:
+        """Whether computing a value of the kernel again is quicker than storing it."""
+        is_narrow = not sparse.issparse(features) and features.shape[1] <= _FEW_COLUMNS
+        return is_narrow and self.kernel.kind in ("linear", "rbf")
 
     def transform(self, table: Table) -> Table:
         return transform_together([self], table)[0]

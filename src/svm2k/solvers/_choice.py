@@ -1,14 +1,20 @@
 """Which solver suits a problem, and the form of Gram matrix that it wants."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from svm2k._utils.advice import warn
+from svm2k._utils.memory import USE_A_RANK
 from svm2k._views.grams import FactorGram, Gram, whole
 from svm2k.problem import Problem, Solution
 from svm2k.solvers._cvxpy_models import check_cvxpy_memory
 from svm2k.solvers._interior_point import check_interior_point_memory, solve_interior_point
 from svm2k.solvers._many_view_set import check_many_view_memory
 from svm2k.solvers._reference import solve_primal
-from svm2k.solvers._smo import solve_smo
+from svm2k.solvers._smo import solve_from, starting_points
 from svm2k.solvers._stopping import Progress
-from svm2k.solvers._two_view_set import check_two_view_memory
+
+Solve = Callable[[Progress | None], Solution]
 
 SOLVER_NAMES = ("auto", "smo", "interior-point", "cvxpy")
 # A Newton step costs rows x columns^2 and a fit takes about twenty, while SMO's time depends
@@ -20,6 +26,8 @@ _NEVER_NARROW = 5000
 # Gram matrices of up to 2 MB are always held, and those above 290 MB never.
 _ALWAYS_WHOLE = 500
 _NEVER_WHOLE = 6000
+# Memory does not limit SMO on two views, so a fit beyond this size is announced.
+_MANY_ROWS = 100_000
 
 
 def choose_solver(
@@ -39,11 +47,15 @@ def choose_solver(
         solver = "interior-point" if width < (_NEVER_NARROW if many_agree else narrow) else "smo"
     if solver == "smo" and many_agree:
         check_many_view_memory(n_rows, n_used, len(widths))
-    elif solver == "smo":
-        check_two_view_memory(n_rows, n_used)
+    elif solver == "smo" and n_used > _MANY_ROWS and None in widths:
+        warn(
+            f"An exact kernel on {n_used:,} rows takes minutes or hours, because the time grows "
+            f"with the square of the rows. {USE_A_RANK}",
+            stacklevel=3,
+        )
     elif solver == "interior-point":
         check_interior_point_memory(n_rows, n_used, widths)
-    else:
+    elif solver == "cvxpy":
         check_cvxpy_memory(n_rows, sum(n_rows * (width or n_rows) for width in widths))
     return solver
 
@@ -63,17 +75,21 @@ def in_preferred_form(gram: Gram, solver: str, hold_whole: bool, n_views: int = 
     return FactorGram(gram.factor())
 
 
-def solve(
-    problem: Problem,
+def prepare_solves(
+    problems: Sequence[Problem],
     solver: str,
     tol: float,
     max_iter: int | None,
-    start: Solution | None = None,
-    callback: Progress | None = None,
-) -> Solution:
-    """Call the solver of this name. Only SMO uses `start`."""
+    starts: Sequence[Solution | None],
+) -> list[Solve]:
+    """A call of this solver for each problem. They share Gram matrices. Only SMO uses `starts`."""
     if solver == "smo":
-        return solve_smo(problem, tol=tol, max_iter=max_iter, start=start, callback=callback)
-    if solver == "interior-point":
-        return solve_interior_point(problem, tol=tol, max_iter=max_iter, callback=callback)
-    return solve_primal(problem, tol=tol, max_iter=max_iter)
+        points = starting_points(problems, starts, max_iter)
+        return [partial(solve_from, point, tol, max_iter) for point in points]
+
+    def solve(problem: Problem, callback: Progress | None) -> Solution:
+        if solver == "interior-point":
+            return solve_interior_point(problem, tol=tol, max_iter=max_iter, callback=callback)
+        return solve_primal(problem, tol=tol, max_iter=max_iter)
+
+    return [partial(solve, problem) for problem in problems]

@@ -72,14 +72,14 @@ class WorkingSet(ABC):
         self.state = state
         self.violations = np.empty(state.shape[1])
 
-    def descend(self, target_gap: float, report: bool = True) -> None:
+    def descend(self, target_gap: float) -> None:
         """Improve until the absolute gap is below `target_gap` or meets the run's tolerance."""
         run = self.run
         n_stalls, least_gap = 0, np.inf
         may_shrink = False  # Shrinking waits until some moves have been taken.
         while run.n_moves < run.max_moves and n_stalls < PATIENCE:
             gap = self._measure_gap()
-            if report and run.callback is not None and run.dual + gap > 0:
+            if run.callback is not None and run.dual + gap > 0:
                 run.callback(run.n_moves, gap / (run.dual + gap))
             if math.isnan(gap) or gap <= max(target_gap, _TOL_SHARE * run.tol * run.dual):
                 return
@@ -87,7 +87,7 @@ class WorkingSet(ABC):
 
             active = self._active_variables()
             if may_shrink and 2 <= len(active) < SHRINK_BELOW * len(self.violations):
-                self._solve_shrunken(active, max(target_gap, _SHRUNKEN_GAP_SHARE * gap), report)
+                self._solve_shrunken(active, max(target_gap, _SHRUNKEN_GAP_SHARE * gap))
                 may_shrink = False
             else:
                 self._improve()
@@ -97,17 +97,11 @@ class WorkingSet(ABC):
             n_stalls = n_stalls + 1 if dual_has_stalled and gap >= least_gap else 0
             least_gap = min(gap, least_gap)
 
-    def _solve_shrunken(self, kept: np.ndarray, target_gap: float, report: bool) -> None:
+    def _solve_shrunken(self, kept: np.ndarray, target_gap: float) -> None:
         part = self._subset(kept)
-        part.descend(target_gap, report)
-        values = part.state[X]
-        del part  # Free its Hessian before the gradient is updated, which may fill a cache.
-        self._set_values(kept, values)
-
-    def _set_values(self, kept: np.ndarray, values: np.ndarray) -> None:
-        """Give some variables new values, and bring the gradient of all of them up to date."""
-        change = values - self.state[X, kept]
-        self.state[X, kept] = values
+        part.descend(target_gap)
+        change = part.state[X] - self.state[X, kept]
+        self.state[X, kept] = part.state[X]
         refresh_offsets(self.state)
         self._add_to_gradient(kept[change != 0], change[change != 0], self.state[GRADIENT])
 

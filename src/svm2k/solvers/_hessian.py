@@ -1,10 +1,14 @@
-"""Blocks of the dual's Hessian Q, built from the Gram matrices, and a cache of its rows."""
+"""Blocks of the dual's Hessian Q, built from the Gram matrices."""
+
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 
 from svm2k._utils.compiled import compiled
+from svm2k._utils.memory import require_memory
 from svm2k._views.grams import DenseGram, read_only, tiles
 from svm2k.problem import Problem
+from svm2k.solvers._descent import SHRINK_BELOW
 from svm2k.solvers._variables import SIGNS, group_edges, n_betas
 
 
@@ -15,7 +19,8 @@ class Hessian:
         self.grams, self.workspace = problem.grams, problem.workspace
         alpha_rows = np.tile(problem.labeled, problem.n_views)
         self.rows = np.concatenate([alpha_rows, problem.agreeing[: n_betas(problem)]])
-        self.signs = np.repeat(SIGNS, np.diff(group_edges(problem)), axis=1)
+        self.edges = group_edges(problem)
+        self.signs = np.repeat(SIGNS, np.diff(self.edges), axis=1)
 
     def among(self, variables: np.ndarray) -> np.ndarray:
         """The principal block of some variables, which must be in ascending order."""
@@ -29,6 +34,9 @@ class Hessian:
         return self.workspace[self.grams][1]
 
     def _block(self, variables: np.ndarray) -> np.ndarray:
+        # The shrunken copies of the Hessian form a geometric series.
+        n_entries = len(variables) ** 2 / (1 - SHRINK_BELOW**2)
+        require_memory(8 * n_entries, f"The exact kernel problem on {self.grams[0].n_rows:,} rows")
         Q = np.empty((len(variables), len(variables)))
         matrices = [read_only(gram.matrix) for gram in self.grams if isinstance(gram, DenseGram)]
         if len(matrices) == len(self.grams):
@@ -38,29 +46,26 @@ class Hessian:
             places = self.rows[variables].astype(np.uint64)
             _gather(matrices[0], matrices[-1], places, signs, n_alphas, Q)
             return Q
-        for rows in tiles(len(variables)):
-            for columns in tiles(rows.stop):
-                Q[rows, columns] = values = self.tile(variables[rows], variables[columns])
-                Q[columns, rows] = values.T
+        # No tile spans two groups, so a tile of alphas reads the kernel of their view alone.
+        parts = [
+            (group, slice(start + tile.start, start + tile.stop))
+            for group, (start, stop) in enumerate(pairwise(np.searchsorted(variables, self.edges)))
+            for tile in tiles(stop - start)
+        ]
+        places = self.rows[variables]
+        for (left, rows), (right, columns) in combinations_with_replacement(parts, 2):
+            values = self._tile(SIGNS[:, left] * SIGNS[:, right], places[rows], places[columns])
+            Q[rows, columns], Q[columns, rows] = values, values.T
         return Q
 
-    def tile(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """The block of Q between two sets of variables."""
-        blocks = [gram.block(self.rows[left], self.rows[right]) for gram in self.grams]
-        if len(blocks) == 1:
-            return blocks[0]
-        first, second = blocks
-        _combine(first, second, self.signs.take(left, axis=1), self.signs.take(right, axis=1))
-        return first
-
-
-@compiled
-def _combine(first: np.ndarray, second: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
-    """Overwrite `first` by the signed sum of both views' blocks, given each side's signs."""
-    for i in range(first.shape[0]):
-        c1, c2 = left[0, i], left[1, i]
-        for j in range(first.shape[1]):
-            first[i, j] = c1 * right[0, j] * first[i, j] + c2 * right[1, j] * second[i, j]
+    def _tile(self, signs: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The sum of the views' kernels between these rows, where each view has one sign."""
+        blocks = [self.grams[k].block(rows, columns) for k in np.flatnonzero(signs)]
+        if not blocks:
+            return np.zeros((len(rows), len(columns)))
+        if len(blocks) == 2:  # Only betas enter both views, and both signs are then positive.
+            return np.add(blocks[0], blocks[1], out=blocks[0])
+        return blocks[0] if signs.sum() > 0 else np.negative(blocks[0], out=blocks[0])
 
 
 @compiled
@@ -91,45 +96,3 @@ def principal_block(Q: np.ndarray, kept: np.ndarray) -> np.ndarray:
         for j in range(len(kept)):
             target[j] = source[np.uint64(kept[j])]
     return block
-
-
-@compiled
-def add_rows(Q: np.ndarray, rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    """out += weights @ Q[rows], without a copy of those rows."""
-    for i in range(len(rows)):
-        row, weight = Q[rows[i]], weights[i]
-        for j in range(len(out)):
-            out[j] += weight * row[j]
-
-
-class RowCache:
-    """The most recently used rows of Q among some of the variables."""
-
-    def __init__(self, hessian: Hessian, variables: np.ndarray, capacity: int) -> None:
-        self.hessian, self.variables = hessian, variables
-        self.store = np.empty((capacity, len(variables)))
-        # Each row's slot in the store, and each slot's row; -1 if there is none.
-        self.slot_of = np.full(len(variables), -1)
-        self.owner = np.full(capacity, -1)
-        self.last_used = np.zeros(capacity, dtype=int)
-        self.clock = 0
-
-    def add_rows(self, rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-        """out += weights @ Q[rows]."""
-        self.clock += 1
-        is_held = self.slot_of[rows] >= 0
-        slots = self.slot_of[rows[is_held]]
-        self.last_used[slots] = self.clock
-        add_rows(self.store, slots, weights[is_held], out)
-        rows, weights = rows[~is_held], weights[~is_held]
-        for some in tiles(len(rows)):
-            missing = rows[some]
-            slots = np.argsort(self.last_used, kind="stable")[: len(missing)]
-            evicted = self.owner[slots]
-            self.slot_of[evicted[evicted >= 0]] = -1
-            self.owner[slots], self.slot_of[missing] = missing, slots
-            self.last_used[slots] = self.clock
-            for columns in tiles(len(self.variables)):
-                values = self.hessian.tile(self.variables[missing], self.variables[columns])
-                self.store[slots, columns] = values
-                out[columns] += weights[some] @ values

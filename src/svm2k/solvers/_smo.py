@@ -1,31 +1,28 @@
 """Sequential minimal optimization, for any kernels and any number of views.
 
 This module starts a solve and decides when it is over. `_descent` holds the loop in between. It
-runs the compiled `_moves` on a `_two_view_set` or on a `_many_view_set`.
+runs the compiled `_moves` on a `_two_view_set`, which `_blocks` chooses, or on a `_many_view_set`.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from svm2k._utils.checks import positive, positive_integer
 from svm2k.problem import Problem, Solution
 from svm2k.problem._biases import biases_at
-from svm2k.problem._certificate import beta_epsilon, certificate_at, unbiased_scores
+from svm2k.problem._certificate import beta_epsilon, certificate_at
 from svm2k.solvers import _moves as moves
+from svm2k.solvers._blocks import TwoViewBlocks, guess_betas, sampled_problem
 from svm2k.solvers._descent import PATIENCE, SMORun
 from svm2k.solvers._feasibility import into_feasible_set
-from svm2k.solvers._hessian import Hessian
 from svm2k.solvers._many_view_set import ManyViewLayout
 from svm2k.solvers._moves import EPSILON, GRADIENT, LOWER, UPPER, X
 from svm2k.solvers._stopping import Progress, check_convergence, has_converged
-from svm2k.solvers._two_view_set import TwoViewSet, check_two_view_memory
 from svm2k.solvers._variables import (
     ROUNDING,
     alpha_box,
-    group_edges,
     multipliers,
     n_betas,
     safe_ratio,
@@ -34,6 +31,8 @@ from svm2k.solvers._variables import (
 # The default limit on the moves only stops a run that has gone wrong; fits take far fewer.
 _BASE_MOVES = 10**6
 _MOVES_PER_VARIABLE = 1000
+# A solution that only serves as a guess needs no smaller gap than this.
+_SAMPLE_TOL = 1e-2
 
 
 def solve_smo(
@@ -73,63 +72,124 @@ def solve_smo(
     The rule for choosing a pair of variables is theirs. The moves of three variables are derived in
     :ref:`ch-smo`, and the moves for more than two views in :ref:`ch-many-views`.
     """
+    tol = positive("tol", tol)
+    if max_iter is not None:
+        max_iter = positive_integer("max_iter", max_iter)
+    [point] = starting_points([problem], [start], max_iter)
+    return solve_from(point, tol, max_iter, callback)
+
+
+class Point:
+    """A problem's variables `x`, and their scores K_k g_k before the biases are added.
+
+    `n_moves` counts the moves that it took to find them.
+    """
+
+    def __init__(self, problem: Problem, x: np.ndarray | None = None, n_moves: int = 0) -> None:
+        self.problem, self.n_moves = problem, n_moves
+        self.x = np.zeros(problem.C.size + n_betas(problem)) if x is None else x
+        self.g = problem.coefficients(*multipliers(problem, self.x))
+        self.unbiased = np.zeros_like(self.g)
+
+    def move_to(self, x: np.ndarray) -> None:
+        """If few coefficients change, only their columns of the kernels are read."""
+        g = self.problem.coefficients(*multipliers(self.problem, x))
+        for k, gram in enumerate(self.problem.grams):
+            change = g[k] - self.g[k]
+            if 2 * np.count_nonzero(change) < np.count_nonzero(g[k]):
+                self.unbiased[k] += gram.dot(change)
+            else:
+                self.unbiased[k] = gram.dot(g[k])
+        self.x, self.g = x, g
+
+
+@np.errstate(all="ignore")  # An overflow shows in the certificate, and is reported then.
+def starting_points(
+    problems: Sequence[Problem], starts: Sequence[Solution | None], max_iter: int | None
+) -> list[Point]:
+    """The problems must have the same Gram matrices, since one pass over those scores them all."""
+    points: list[Point] = []
+    for problem, start in zip(problems, starts, strict=True):
+        if start is not None and problem.n_views <= 2:
+            points.append(Point(problem, _warm_start(problem, start)))
+        elif points and not points[0].x.any():
+            points.append(Point(problem))  # If the first was not worth a guess, none will be.
+        else:
+            points.append(_guess(problem, max_iter))
+    if not_zero := [point for point in points if point.x.any()]:
+        for k, gram in enumerate(problems[0].grams):
+            scores = gram.dot(np.column_stack([point.g[k] for point in not_zero]))
+            for point, own in zip(not_zero, scores.T, strict=True):
+                point.unbiased[k] = own
+    return points
+
+
+def solve_from(
+    point: Point, tol: float, max_iter: int | None, callback: Progress | None
+) -> Solution:
+    problem = point.problem
     if problem.n_views > 2 and not problem.is_coupled:
         return _solve_in_pairs(problem, tol, max_iter, callback)
-    tol = positive("tol", tol)
-    size = problem.C.size + n_betas(problem)
-    limit = _BASE_MOVES + _MOVES_PER_VARIABLE * size
-    if max_iter is not None:
-        limit = positive_integer("max_iter", max_iter)
+    limit = max_iter or _most_moves(problem)
+    run = SMORun(max(tol, ROUNDING), limit, callback, point.n_moves)
+    with np.errstate(all="ignore"):
+        solution = _solve_in_rounds(point, tol, run)
+    check_convergence(problem, solution, tol, max_iter, at_limit=run.n_moves >= limit)
+    return solution
 
-    run = SMORun(max(tol, ROUNDING), limit, callback)
-    descend = _descent_for(problem, run)
-    if problem.n_views > 2:
-        start = None
-    state = _initial_state(problem, start)
 
-    def take_round(unbiased: np.ndarray) -> None:
+def _most_moves(problem: Problem) -> int:
+    return _BASE_MOVES + _MOVES_PER_VARIABLE * (problem.C.size + n_betas(problem))
+
+
+def _solve_in_rounds(point: Point, tol: float, run: SMORun) -> Solution:
+    """Improve the point until its certificate meets `tol` or no more progress is made."""
+    problem = point.problem
+    state = _initial_state(problem, point.x)
+    variables = ManyViewLayout(problem) if problem.n_views > 2 else TwoViewBlocks(problem)
+
+    def take_round() -> None:
         # Each round starts from an exact gradient, which discards the rounding errors of the last.
-        state[GRADIENT] = _gradient(problem, unbiased)
-        descend(state)
+        state[GRADIENT] = _gradient(problem, point.unbiased)
+        variables.descend(run, state)
+        point.move_to(state[X].copy())
 
-    best, n_stalls = None, 0
-    with np.errstate(all="ignore"):  # An overflow shows in the certificate, and is reported then.
-        if start is None:
-            # A warm start may be optimal already, so it is certified first. A cold start has all
-            # its multipliers and scores at zero, and goes straight to the moves.
-            take_round(np.zeros((problem.n_views, problem.n_rows)))
-        while True:
-            alpha, beta = multipliers(problem, state[X])
-            unbiased = unbiased_scores(problem, alpha, beta)
-            bias, _ = biases_at(problem, alpha, beta, unbiased, at_bound=0.0)
-            certificate = certificate_at(problem, alpha, beta, bias, unbiased)
+    # A start may be optimal already, so it is certified first. At zero there is nothing to certify.
+    if not point.x.any():
+        take_round()
+    best, best_dual, n_stalls = None, -np.inf, 0
+    while True:
+        (alpha, beta), unbiased = multipliers(problem, point.x), point.unbiased
+        bias, _ = biases_at(problem, alpha, beta, unbiased, at_bound=0.0)
+        certificate = certificate_at(problem, alpha, beta, bias, unbiased)
 
-            # A round aims at the tolerance itself. If it does not even halve the gap, rounding
-            # errors are what limits the solver. They can also make the gap negative.
-            gap = abs(certificate.gap)
-            best_gap = np.inf if best is None else abs(best.certificate.gap)
-            has_halved = gap < best_gap / 2
-            if not has_halved:
-                n_stalls += 1
-            # Any moves improve on the starting point, even if their certificate is weaker.
-            if best is None or best.n_iter == 0 or gap < best_gap:
-                best = Solution(alpha, beta, bias, certificate, "smo", run.n_moves)
-            if has_converged(best, tol) or run.n_moves >= limit or n_stalls >= PATIENCE:
-                break
-            run.dual = certificate.dual
-            take_round(unbiased)
-    check_convergence(problem, best, tol, max_iter, at_limit=run.n_moves >= limit)
-    return best
+        # If round after round neither lowers the gap nor raises the dual, rounding errors are what
+        # limits the solver. They can also make the gap negative.
+        gap = abs(certificate.gap)
+        best_gap = np.inf if best is None else abs(best.certificate.gap)
+        n_stalls = 0 if gap < best_gap or certificate.dual > best_dual else n_stalls + 1
+        best_dual = max(best_dual, certificate.dual)
+        # Any moves improve on the starting point, even if their certificate is weaker.
+        if best is None or best.n_iter == 0 or gap < best_gap:
+            best = Solution(alpha, beta, bias, certificate, "smo", run.n_moves)
+        if has_converged(best, tol) or run.n_moves >= run.max_moves or n_stalls >= PATIENCE:
+            return best
+        run.dual = certificate.dual
+        if run.callback is not None:
+            run.callback(run.n_moves, gap)
+        take_round()
 
 
-def _descent_for(problem: Problem, run: SMORun) -> Callable[[np.ndarray], None]:
-    """A function that improves the state of all the variables in place."""
-    if problem.n_views > 2:
-        return partial(ManyViewLayout(problem).descend, run)
-    hessian, edges = Hessian(problem), group_edges(problem)
-    check_two_view_memory(problem.n_rows, int(edges[-1]))
-    variables = np.arange(edges[-1])
-    return lambda state: TwoViewSet(run, hessian, variables, state, edges).descend(target_gap=0.0)
+def _guess(problem: Problem, max_iter: int | None) -> Point:
+    """A start from the solution on a sample of the rows, or zero if that is as good a start."""
+    sampled = sampled_problem(problem)
+    if sampled is None:
+        return Point(problem)
+    run = SMORun(_SAMPLE_TOL, (max_iter or _most_moves(sampled)) // 2, callback=None)
+    on_sample = _solve_in_rounds(Point(sampled), _SAMPLE_TOL, run)
+    beta = guess_betas(problem, on_sample)
+    x = None if beta is None else _as_vector(problem, on_sample.alpha, beta)
+    return Point(problem, x, run.n_moves)
 
 
 def _solve_in_pairs(
@@ -156,7 +216,7 @@ def _solve_in_pairs(
     return Solution(alpha, beta, bias, certificate, "smo", sum(part.n_iter for part in parts))
 
 
-def _initial_state(problem: Problem, start: Solution | None) -> np.ndarray:
+def _initial_state(problem: Problem, x: np.ndarray) -> np.ndarray:
     n_alphas = problem.C.size
     state = np.zeros((moves.N_STATE_ROWS, n_alphas + n_betas(problem)))
     state[LOWER, :n_alphas], state[UPPER, :n_alphas] = alpha_box(problem)
@@ -164,23 +224,22 @@ def _initial_state(problem: Problem, start: Solution | None) -> np.ndarray:
         bound = problem.beta_bound.ravel()
         state[LOWER, n_alphas:], state[UPPER, n_alphas:] = -bound, bound
         state[EPSILON, n_alphas:] = beta_epsilon(problem)
-    if start is not None:
-        if len(start.alpha) != problem.n_views:
-            raise ValueError(
-                f"`start` has {len(start.alpha)} view(s), but the problem has {problem.n_views}."
-            )
-        if start.alpha.shape != problem.C.shape or start.beta.shape != problem.beta_bound.shape:
-            raise ValueError(
-                f"`start` has {start.alpha.shape[1]} labeled and {start.beta.shape[-1]} "
-                f"agreement rows, but the problem has {len(problem.y)} and {len(problem.agreeing)}."
-            )
-        state[X] = _feasible_start(problem, start)
+    state[X] = x
     moves.refresh_offsets(state)
     return state
 
 
-def _feasible_start(problem: Problem, start: Solution) -> np.ndarray:
+def _warm_start(problem: Problem, start: Solution) -> np.ndarray:
     """Carry the multipliers of a similar problem over to this one."""
+    if len(start.alpha) != problem.n_views:
+        raise ValueError(
+            f"`start` has {len(start.alpha)} view(s), but the problem has {problem.n_views}."
+        )
+    if start.alpha.shape != problem.C.shape or start.beta.shape != problem.beta_bound.shape:
+        raise ValueError(
+            f"`start` has {start.alpha.shape[1]} labeled and {start.beta.shape[-1]} "
+            f"agreement rows, but the problem has {len(problem.y)} and {len(problem.agreeing)}."
+        )
     # A solution does not record its C_eta. But if several betas share the largest size, that was
     # their bound, and scaling them all to the new bound keeps the same rows on it.
     unweighted = safe_ratio(start.beta, problem.beta_weights)
@@ -188,7 +247,10 @@ def _feasible_start(problem: Problem, start: Solution) -> np.ndarray:
     beta = start.beta
     if old_C_eta > 0 and np.count_nonzero(np.abs(unweighted) == old_C_eta) > 1:
         beta = unweighted / old_C_eta * problem.beta_bound
-    alpha, beta = into_feasible_set(problem, start.alpha, beta)
+    return _as_vector(problem, *into_feasible_set(problem, start.alpha, beta))
+
+
+def _as_vector(problem: Problem, alpha: np.ndarray, beta: np.ndarray) -> np.ndarray:
     return np.concatenate([(problem.y * alpha).ravel(), beta.ravel()[: n_betas(problem)]])
 
 
