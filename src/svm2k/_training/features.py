@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from svm2k._data.tables import Table
 from svm2k._data.training_set import TrainingSet
@@ -62,7 +63,10 @@ class Features:
         n_used = int((data.labels.is_labeled | agreeing).sum())
         pairs = list(zip(self.views, data.tables, strict=True))
         widths = [table.shape[1] if view.is_linear else None for view, table in pairs]
-        solver = choose_solver(settings.solver, data.n_rows, n_used, widths, bool(agreeing.any()))
+        is_sparse = sparse.issparse(max(data.tables, key=lambda table: table.shape[1]))
+        solver = choose_solver(
+            settings.solver, data.n_rows, n_used, widths, bool(agreeing.any()), is_sparse
+        )
         cache = self.cache
         is_only_solve = cache.form is None and len(data.labels.signs) == 1
         hold_whole = is_worth_holding(data.n_rows, n_used) and not (

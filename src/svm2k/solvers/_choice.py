@@ -23,6 +23,8 @@ SOLVER_NAMES = ("auto", "smo", "interior-point", "cvxpy")
 _ALWAYS_NARROW = 300
 _NARROW_SHARE = 1 / 3
 _NEVER_NARROW = 5000
+# Zeros make SMO quicker, but not a Newton step.
+_NEVER_NARROW_IF_SPARSE = 800
 # Gram matrices of up to 2 MB are always held, and those above 290 MB never.
 _ALWAYS_WHOLE = 500
 _NEVER_WHOLE = 6000
@@ -31,17 +33,24 @@ _MANY_ROWS = 100_000
 
 
 def choose_solver(
-    requested: str, n_rows: int, n_used: int, widths: list[int | None], is_coupled: bool = True
+    requested: str,
+    n_rows: int,
+    n_used: int,
+    widths: list[int | None],
+    is_coupled: bool = True,
+    is_sparse: bool = False,
 ) -> str:
     """Name the solver, and refuse a problem that it cannot hold.
 
     `n_used` counts the rows that carry a multiplier; a width is None for a view with no explicit
-    features. `is_coupled` is False if no row asks the views to agree.
+    features. `is_coupled` is False if no row asks the views to agree, and `is_sparse` says
+    that the widest view is a sparse matrix.
     """
     solver, many_agree = requested, len(widths) > 2 and is_coupled
     if requested == "auto":
         width = sum(_NEVER_NARROW if width is None else width for width in widths)
-        narrow = min(max(_ALWAYS_NARROW, _NARROW_SHARE * n_used), _NEVER_NARROW)
+        widest = _NEVER_NARROW_IF_SPARSE if is_sparse else _NEVER_NARROW
+        narrow = min(max(_ALWAYS_NARROW, _NARROW_SHARE * n_used), widest)
         # With many views a Newton step can go through the Gram matrices, which limits its cost,
         # and SMO crawls if linear views are badly scaled.
         solver = "interior-point" if width < (_NEVER_NARROW if many_agree else narrow) else "smo"
