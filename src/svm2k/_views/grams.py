@@ -3,6 +3,7 @@
 Each has a `dot`, which takes a vector with an entry for each row, or several such columns.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from svm2k._utils.compiled import compiled
 from svm2k._utils.memory import require_memory, row_blocks
 
 KernelFunction = Callable[[Table, Table], np.ndarray]
+_SPARSE_SHARE = 0.12  # of the entries; with more of them, a dense product is the quicker one
 TILE = 384  # rows and columns of kernel values computed at once, to stay in the CPU's cache
 
 
@@ -29,7 +31,14 @@ def as_float(table: Table) -> Table:
 
 
 def inner_products(first: Table, second: Table) -> np.ndarray:
-    return dense_block(as_float(first) @ as_float(second).T)
+    return dense_block(_quick_to_multiply(first) @ _quick_to_multiply(second).T)
+
+
+def _quick_to_multiply(table: Table) -> Table:
+    """A few rows in float64, and dense unless they are nearly all zeros."""
+    if sparse.issparse(table) and table.nnz > _SPARSE_SHARE * math.prod(table.shape):
+        return dense_block(table)
+    return as_float(table)
 
 
 def gram_factor(K: np.ndarray) -> np.ndarray:
