@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from itertools import repeat
 from numbers import Real
 
 import numpy as np
@@ -79,7 +81,9 @@ def _rbf(kernel: Kernel, first: Table, second: Table) -> np.ndarray:
 
 def _polynomial(kernel: Kernel, first: Table, second: Table) -> np.ndarray:
     with np.errstate(over="ignore"):
-        values = (kernel.gamma * inner_products(first, second) + kernel.coef0) ** kernel.degree
+        base = kernel.gamma * inner_products(first, second) + kernel.coef0
+        # NumPy's power is ten times slower than a product, and slower still for negative numbers.
+        values = reduce(np.multiply, repeat(base, kernel.degree))
     return _finite(values, kernel.view)
 
 
