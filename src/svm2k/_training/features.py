@@ -87,14 +87,14 @@ class Features:
         return solver, cache.grams
 
     def _is_quicker_streamed(self, C_eta: float) -> bool:
-        """From a good guess, SMO reads most kernel values once, and cheap ones need no storing."""
+        """Whether the kernels are cheap, and SMO will read most of their values only twice."""
         data = self.data
-        return (
-            data.n_views == 2
-            and 0 < C_eta <= _MODERATE_PENALTY
-            and is_worth_a_guess(len(data.labels.codes), int(data.agreeing.sum()))
-            and all(map(View.has_cheap_kernel, self.views, data.tables))
-        )
+        if C_eta == 0 or not all(map(View.has_cheap_kernel, self.views, data.tables)):
+            return False
+        if data.n_views > 2:
+            return True  # SMO keeps a copy of its own.
+        n_labeled, n_betas = len(data.labels.codes), int(data.agreeing.sum())
+        return C_eta <= _MODERATE_PENALTY and is_worth_a_guess(n_labeled, n_betas)
 
     def centered(self, k: int) -> Table:
         """View k's features as its Gram matrix has them."""

@@ -24,7 +24,7 @@ from svm2k._views.scaling import Scaling
 from svm2k._views.validation import checked_gram
 
 _BLOCK_ROWS = 2000  # scaled and mapped at once; their distances to the landmarks take 32 MB
-_FEW_COLUMNS = 64  # A kernel value then takes about as long to compute as to store and read.
+_FEW_COLUMNS = 50  # A kernel value then takes about as long to compute as to store and read.
 _CHECKED_ROWS = 500  # of a kernel that may be indefinite and is too large to check whole
 
 
