@@ -111,8 +111,8 @@ def test_a_default_fit_holds_less_than_a_quarter_of_one_gram_matrix():
 
 def test_wide_sparse_views_go_to_smo_and_reach_the_optimum_of_their_dense_copies():
     rng = np.random.default_rng(0)
-    views = [sparse.random_array((3000, 420), density=0.02, rng=rng, format="csr") for _ in "12"]
-    y = np.where(np.arange(3000) < 150, rng.integers(2, size=3000), np.nan)
+    views = [sparse.random_array((3900, 610), density=0.02, rng=rng, format="csr") for _ in "12"]
+    y = np.where(np.arange(3900) < 150, rng.integers(2, size=3900), np.nan)
     from_sparse = SVM2K(kernel="linear").fit(views, y)
     from_dense = SVM2K(kernel="linear").fit([view.toarray() for view in views], y)
     assert (from_sparse.solver_, from_dense.solver_) == ("smo", "interior-point")

@@ -24,7 +24,7 @@ _ALWAYS_NARROW = 300
 _NARROW_SHARE = 1 / 3
 _NEVER_NARROW = 5000
 # Zeros make SMO quicker, but not a Newton step.
-_NEVER_NARROW_IF_SPARSE = 800
+_NEVER_NARROW_IF_SPARSE = 1200
 # Gram matrices of up to 2 MB are always held, and those above 290 MB never.
 _ALWAYS_WHOLE = 500
 _NEVER_WHOLE = 6000
