@@ -27,12 +27,16 @@ MODELS = {
 }
 
 
-def generate(n_rows, n_views, n_classes, width=10):
+def generate_classes(n_rows, n_views, n_classes, width):
     """Each view is a class's center plus noise."""
     rng = np.random.default_rng(0)
     truth = rng.integers(n_classes, size=n_rows)
     centers = rng.normal(scale=0.3, size=(n_views, n_classes, width))
-    views = [own[truth] + rng.normal(size=(n_rows, width)) for own in centers]
+    return [own[truth] + rng.normal(size=(n_rows, width)) for own in centers], truth
+
+
+def generate(n_rows, n_views, n_classes, width=10):
+    views, truth = generate_classes(n_rows, n_views, n_classes, width)
     return views, np.where(np.arange(n_rows) < N_LABELED, truth, np.nan)
 
 

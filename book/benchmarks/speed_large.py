@@ -18,7 +18,7 @@ from svm2k import SVM2K
 from svm2k_book import sized
 from threadpoolctl import threadpool_limits
 
-from timing import allocated_bytes, resident_bytes, run_cases, seconds
+from timing import allocated_bytes, run_cases, seconds
 
 N_LABELED, WIDTH, TOTAL_C_ETA = 500, 40, 100.0
 SETTINGS = {"n_labeled": N_LABELED, "columns": WIDTH, "C": 1, "C_eta_times_rows": TOTAL_C_ETA}
@@ -26,11 +26,11 @@ ROWS = sized((10_000, 30_000, 100_000, 300_000, 1_000_000), (600,))
 EXACT_ROWS = sized((3_000, 6_000, 12_500, 25_000, 50_000), (600,))
 
 
-def generate(n_rows, n_views=2):
+def generate(n_rows, n_views=2, separation=1.5):
     """Noisy linear images of five shared factors, one of which carries the class."""
     rng = np.random.default_rng(0)
     truth = rng.choice([-1.0, 1.0], n_rows)
-    factors = rng.normal(size=(n_rows, 5)) + np.outer(truth, [1.5, 0, 0, 0, 0])
+    factors = rng.normal(size=(n_rows, 5)) + np.outer(truth, [separation, 0, 0, 0, 0])
     views = []
     for k in range(n_views):
         view = rng.normal(size=(n_rows, WIDTH))
@@ -97,11 +97,11 @@ def nystroem():
 def exact():
     for n_rows in EXACT_ROWS:
         views, y, truth = generate(n_rows)
-        peak, (ours, fitted) = resident_bytes(
-            partial(seconds, partial(model(n_rows).fit, views, y))
-        )
+        fit = partial(model(n_rows).fit, views, y)
+        extra = allocated_bytes(fit)
+        ours, fitted = seconds(fit)
         svc, _ = seconds(partial(SVC(cache_size=2000).fit, np.hstack(views), truth))
-        row = {"rows": n_rows, "fit_s": ours, "svc_s": svc, "peak_bytes": peak}
+        row = {"rows": n_rows, "fit_s": ours, "svc_s": svc, "extra_bytes": extra}
         yield row | {"gap": fitted.duality_gap_}
 
 

@@ -1,6 +1,6 @@
-"""Speed at the paper's size, on real features: against libsvm, against cvxpy, and along a path.
+"""Speed at the paper's size, on real features: against cvxpy, and along a path.
 
-Needs SVM2K_DATA for the digits. Name the cases to run, or none for all three.
+Needs SVM2K_DATA for the digits. Name the cases to run, or none for both.
 """
 
 import warnings
@@ -11,7 +11,6 @@ import cvxpy as cp
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import scale
-from sklearn.svm import SVC
 from svm2k import SVM2K
 from svm2k.images import load_task
 from svm2k.kernels import LowRankMap
@@ -46,15 +45,6 @@ def load_tasks():
     views, is_high = load("mfeat fou+kar, 0-4 vs 5-9")
     digits = Task("digits", [scale(view) for view in views], is_high)
     return [Task(task.name, task.views, task.y) for task in images] + [digits]
-
-
-def against_libsvm(tasks):
-    for task in tasks:
-        mean_kernel = sum(task.grams) / 2
-        svc, _ = seconds(partial(SVC(C=C, kernel="precomputed").fit, mean_kernel, task.truth), 9)
-        for C_eta in C_ETAS:
-            ours, _ = seconds(partial(SVM2K(C, C_eta, "precomputed").fit, task.grams, task.y), 9)
-            yield {"task": task.name, "C_eta": C_eta, "svm2k_s": ours, "svc_s": svc}
 
 
 def dual_with_quadratic_form(problem):
@@ -122,6 +112,9 @@ def against_cvxpy(tasks):
                 theirs, winner = quickest_cvxpy(problem, optimum, dict.fromkeys(winners + everyone))
             winners = list(dict.fromkeys([*winners, winner]))
             row = {"task": task.name, "form": form, "C_eta": C_eta, "svm2k_s": ours}
+            if form == "low rank":
+                by_cvxpy = SVM2K(C, C_eta, kernel, solver="cvxpy")
+                row["fit_by_cvxpy_s"], _ = seconds(partial(by_cvxpy.fit, X, task.y), 2)
             yield row | {"cvxpy_s": theirs, "formulation": winner[0], "back_end": winner[1]}
 
 
@@ -143,5 +136,5 @@ def along_a_path(tasks):
 if __name__ == "__main__":
     all_tasks = load_tasks()
     SVM2K().fit(all_tasks[-1].views, all_tasks[-1].y)  # compiles, or loads the compiled code
-    cases = {"libsvm": against_libsvm, "cvxpy": against_cvxpy, "path": along_a_path}
+    cases = {"cvxpy": against_cvxpy, "path": along_a_path}
     run_cases({name: partial(case, all_tasks) for name, case in cases.items()}, **SETTINGS)
