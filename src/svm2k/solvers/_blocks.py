@@ -13,7 +13,7 @@ import numpy as np
 from svm2k.problem import Problem, Solution
 from svm2k.solvers._descent import SMORun
 from svm2k.solvers._hessian import Hessian
-from svm2k.solvers._moves import FALL, GRADIENT, RISE, TINY
+from svm2k.solvers._moves import FALL, GRADIENT, RISE, TINY, X
 from svm2k.solvers._subspace_step import free_variables
 from svm2k.solvers._two_view_set import TwoViewSet, measure_gap
 
@@ -23,7 +23,7 @@ _BLOCK_SHARE, _SMALLEST_BLOCK, _USUAL_LIMIT = 1 / 5, 400, 3500
 _ROOM, _LARGEST_BLOCK = 2, 12_000
 # If more than this share of the variables is in doubt, one Hessian of them all is quicker than
 # block after block.
-_MOST_IN_DOUBT = 0.25
+_MOST_IN_DOUBT = 1 / 4
 # Each group gets this share of a block for each direction, so that triple moves stay possible.
 _GROUP_SHARE = 1 / 16
 # A block is solved until this share of its gap is left.
@@ -41,16 +41,12 @@ class TwoViewBlocks:
     def __init__(self, problem: Problem) -> None:
         self.hessian = Hessian(problem)
         self.edges = self.hessian.edges
-        # Where the betas start, many violate their conditions only because a few others do.
-        self.counts_violations = not problem.is_coupled
 
     def descend(self, run: SMORun, state: np.ndarray) -> None:
         """Solve for one block, in place. The gradient of the other variables is left stale."""
         violations = np.empty(state.shape[1])
         gap = measure_gap(state, self.edges, violations)
-        n_violating = int(np.sum(violations > 0)) if self.counts_violations else 0
-        self.counts_violations = True
-        size = _block_size(state.shape[1], len(free_variables(state)), n_violating)
+        size = _block_size(state, self.edges)
         block = _steepest_variables(state, self.edges, size)
         if len(block) == state.shape[1]:
             TwoViewSet(run, state, self.edges, self.hessian.among(block)).descend(target_gap=0.0)
@@ -64,8 +60,13 @@ class TwoViewBlocks:
         state[:, block], run.n_moves = own_state, own_run.n_moves
 
 
-def _block_size(n_variables: int, n_free: int, n_violating: int) -> int:
-    if n_variables <= _LARGEST_BLOCK and max(n_free, n_violating) > _MOST_IN_DOUBT * n_variables:
+def _block_size(state: np.ndarray, edges: np.ndarray) -> int:
+    n_variables, n_betas = state.shape[1], edges[3] - edges[2]
+    n_in_doubt = n_free = len(free_variables(state))
+    if not state[X].any():
+        # Few betas stay at zero, and without betas it is the alphas that must be sorted out.
+        n_in_doubt = n_betas or n_variables
+    if n_variables <= _LARGEST_BLOCK and n_in_doubt > _MOST_IN_DOUBT * n_variables:
         return n_variables
     usual = min(max(_BLOCK_SHARE * n_variables, _SMALLEST_BLOCK), _USUAL_LIMIT)
     return int(min(max(usual, _ROOM * n_free), _LARGEST_BLOCK, n_variables))
