@@ -1,4 +1,4 @@
-"""The search behaves alike on both sides of each limit on classes and labels."""
+"""The search behaves alike on both sides of each limit on views, classes and labels."""
 
 import numpy as np
 import pytest
@@ -6,9 +6,9 @@ import pytest
 from svm2k import SVM2KCV
 
 
-def task(n_classes, rows_per_class=16, labels_per_class=3):
+def task(n_classes, rows_per_class=16, labels_per_class=3, n_views=2):
     rng, truth = np.random.default_rng(0), np.arange(n_classes * rows_per_class) % n_classes
-    centers = 3 * rng.normal(size=(2, n_classes, 10))
+    centers = 3 * rng.normal(size=(n_views, n_classes, 10))
     views = [center[truth] + rng.normal(size=(len(truth), 10)) for center in centers]
     return (
         views,
@@ -17,31 +17,59 @@ def task(n_classes, rows_per_class=16, labels_per_class=3):
     )
 
 
-def candidates(views, y):
-    search = SVM2KCV(scaling="uniform")
+def candidates(views, y, **params):
+    search = SVM2KCV(scaling="uniform", **params)
     data, _ = search._read_training_set(views, y, None, None, False)
     return search._candidates(data, search._choose_scalings(data))
 
 
-@pytest.mark.parametrize("n_classes", [20, 21])
-def test_one_view_teaches_another_the_classes_that_it_never_saw_labeled(n_classes):
-    (first, second), y, truth = task(n_classes)
-    holed = np.where((y < n_classes // 2)[:, None], np.nan, second)
-    model = SVM2KCV(ranks=[30], Cs=[10], cv=2).fit([first, holed], y)
+def small_task(n_views, n_classes):
+    return task(n_classes, rows_per_class=4, labels_per_class=2, n_views=n_views)[:2]
+
+
+@pytest.mark.parametrize("average", [True, False])
+@pytest.mark.parametrize("high_rank", [100, 101])
+def test_one_view_teaches_another_the_classes_that_it_never_saw_labeled(high_rank, average):
+    (first, second), y, truth = task(30, rows_per_class=10)
+    holed = np.where((y < 15)[:, None], np.nan, second)
+    model = SVM2KCV(ranks=[45, high_rank], Cs=[10], cv=2, average=average).fit([first, holed], y)
     assert model.score([None, second], truth) > 0.9
 
 
-def test_agreement_fades_with_the_classes_but_never_where_a_view_needs_it():
-    n_agreeing = {}
-    for n_classes in (2, 20, 21, 30, 50, 100):
-        views, y, _ = task(n_classes, rows_per_class=4, labels_per_class=2)
-        n_agreeing[n_classes] = sum(candidate.C_eta > 0 for candidate in candidates(views, y))
-        views[1][y == 0] = np.nan
-        teaching = candidates(views, y)
-        assert all(candidate.C_eta > 0 for candidate in teaching)
-        assert {candidate.views[0].kernel for candidate in teaching} == {"rbf", "diffusion"}
-    assert teaching[0].C_eta == pytest.approx(0.3 * 10 * (200 / 200) * 20 / 100)
-    assert n_agreeing == {2: 4, 20: 4, 21: 4, 30: 2, 50: 1, 100: 0}
+@pytest.mark.parametrize(
+    ("n_views", "most_classes"), [(2, 26), (3, 23), (6, 18), (12, 14), (40, 9)]
+)
+def test_agreement_is_tried_up_to_one_size_of_search(n_views, most_classes):
+    within, beyond = (candidates(*small_task(n_views, most_classes + more)) for more in (0, 1))
+    assert (len(within), sum(one.C_eta > 0 for one in within)) == (12, 4)
+    assert [one.C_eta for one in beyond] == [0] * 8
+
+
+def test_the_limit_counts_each_view_at_its_own_rank():
+    views, y = small_task(2, 30)
+    assert any(one.C_eta for one in candidates(views, y, ranks=[10, (141, 10)]))
+    assert not any(one.C_eta for one in candidates(views, y, ranks=[10, (141, 11)]))
+
+
+def test_the_limit_spares_the_penalties_and_the_kernels_that_the_user_names():
+    views, y = small_task(12, 27)
+    assert [one.C_eta for one in candidates(views, y, C_etas=[0, 0.5])] == [0, 0, 0.5, 0.5] * 4
+    assert sum(one.C_eta > 0 for one in candidates(views, y, kernel="rbf")) == 8
+
+
+def test_where_a_view_lacks_a_class_every_setting_of_a_small_search_agrees():
+    views, y = small_task(2, 26)
+    views[1][y == 0] = np.nan
+    assert [one.C_eta > 0 for one in candidates(views, y)] == [True] * 16
+
+
+def test_where_a_view_lacks_a_class_a_large_search_agrees_at_the_lowest_rank():
+    views, y = small_task(2, 100)
+    views[1][y == 0] = np.nan
+    found = [(one.views[0].kernel, one.views[0].rank, one.C_eta) for one in candidates(views, y)]
+    weakest = pytest.approx(0.3 * 10 * (200 / 200) * 20 / 100)
+    assert found[:2] == [("rbf", 100, weakest), ("diffusion", 100, weakest)]
+    assert found[2:] == [("rbf", 200, 0)] * 2 + [("diffusion", 200, 0)] * 2
 
 
 def test_the_change_of_solver_at_300_labels_changes_no_answer():

@@ -53,8 +53,10 @@ class SVM2KCV(MultiviewClassifier):
         The values of ``C_eta`` to try. By default they are 0, 0.3 and 1 times
         :math:`C m_L / m_U`, and :math:`20 / K` times that for :math:`K > 20` classes. With
         ``kernel="auto"``, the values above 0 are tried only on ``"rbf"`` features at the largest
-        ``C``, and beyond 20 classes only at low ranks. If a view has no labeled row of some class,
-        0 is skipped, so that the view learns it from the others.
+        ``C``, and only if views times classes times the square of the highest rank is at most
+        600,000. If a view has no labeled row of some class, 0 is skipped, so that the view learns
+        it from the others; beyond 600,000 that is done at the lowest rank alone. Values that you
+        give are tried at any size.
     ranks : sequence, optional
         The ranks to try, each one value or a tuple. Mapped rows are scaled to unit length. By
         default 15 and 40, or more when there are many classes or labels. With a ``kernel`` of
@@ -261,6 +263,7 @@ class SVM2KCV(MultiviewClassifier):
             data,
             self._kinds_of_features(scalings),
             are_own_features=bool(self._own_kernels()),
+            average=self.average,
             Cs=self.Cs,
             C_etas=self.C_etas,
             ranks=self.ranks,

@@ -15,12 +15,16 @@ from svm2k._views.settings import ViewSettings, read_ranks
 # Values of C_eta m_U / (C m_L), which weighs the disagreement on all unlabeled rows against the
 # margin errors on all labeled ones. Beyond 1 the solution collapses.
 _AGREEMENT_STRENGTHS = (0.3, 1.0)
-# A fit with agreement takes time in proportion to the classes times the square of the rank. Beyond
-# this many classes, the search keeps the cheapest such fits whose products sum to this budget.
-_MANY_CLASSES, _AFFORDABLE_WORK = 20, 500_000
+# A search is large if views x classes x the square of the highest rank exceeds this. Agreement then
+# takes several times as long as all the rest, and seldom helps. Keeping it at the low rank would be
+# no compromise: with many classes it helps at the high rank or not at all.
+_LARGE_SEARCH = 600_000
+_MANY_CLASSES = 20
 # Up to this many labels, SMO solves SVMs that need not agree a few milliseconds sooner. But its
 # loops take seconds to compile after an install, so it is asked for only with many classes.
 _FEW_LABELS = 300
+
+_Ranks = tuple[int | None, ...]
 
 
 def list_candidates(
@@ -28,6 +32,7 @@ def list_candidates(
     families: Sequence[tuple[ViewSettings, ...]],
     *,
     are_own_features: bool,
+    average: bool,
     Cs: Any,
     C_etas: Any,
     ranks: Any,
@@ -37,7 +42,8 @@ def list_candidates(
     """Check the grids, and combine every C, C_eta and rank with each kernel in `families`.
 
     For the same features C_eta rises, which suits warm starts. `are_own_features` says that the
-    search chose the kernels, and the user did not.
+    search chose the kernels, and the user did not. Without `average`, one candidate will be the
+    whole model.
     """
     Cs = [
         tuple(positive("Each of Cs", value) for value in per_view("Each of Cs", C, data.n_views))
@@ -51,8 +57,10 @@ def list_candidates(
         raise ValueError("Diffusion features have no full rank. To try rank None, name the kernel.")
     n_classes = len(data.labels.classes)
     ratio, needs_agreement = data.labels_per_paired_row, _view_lacks_a_class(data)
+    lowest_rank, highest_C = min(ranks, key=_size), max(Cs, key=math.prod)
+    is_large = are_own_features and n_classes * max(map(_size, ranks)) > _LARGE_SEARCH
 
-    def values_of_C_eta(kernel: Any, C: tuple[float, ...]) -> list[float]:
+    def values_of_C_eta(kernel: Any, rank: _Ranks, C: tuple[float, ...]) -> list[float]:
         if ratio == 0:
             return [0.0]
         if C_etas is not None:
@@ -60,11 +68,16 @@ def list_candidates(
         # One class against very many others has few labels, which full strength would overwhelm.
         unit = min(C) * ratio * min(1, _MANY_CLASSES / n_classes)
         agreeing = [strength * unit for strength in _AGREEMENT_STRENGTHS]
-        if needs_agreement:
+        if needs_agreement and not is_large:
             return agreeing
+        if needs_agreement and rank == lowest_rank:
+            return agreeing[:1] if highest_C == C else []
+        if needs_agreement:
+            # Separate SVMs add to an average, but alone they would never teach the view its class.
+            return [0.0] if average else []
         # All views' diffusion features estimate the same coordinates, so they agree already.
         # Agreement shrinks the scores as a lower C does, so "rbf" tries it at the highest C only.
-        is_promising = kernel == "rbf" and max(Cs, key=math.prod) == C
+        is_promising = kernel == "rbf" and highest_C == C and not is_large
         return [0.0, *agreeing] if is_promising or not are_own_features else [0.0]
 
     suits_smo = n_classes > _MANY_CLASSES and len(data.labels.codes) <= _FEW_LABELS
@@ -72,36 +85,15 @@ def list_candidates(
     for entry in ranks:
         for family in families:
             views = tuple(replace(view, rank=r) for view, r in zip(family, entry, strict=True))
-            path = {(C_eta, C) for C in Cs for C_eta in values_of_C_eta(family[0].kernel, C)}
+            path = {(C_eta, C) for C in Cs for C_eta in values_of_C_eta(family[0].kernel, entry, C)}
             for C_eta, C in sorted(path):
                 solver = "smo" if suits_smo and C_eta == 0 and None not in entry else "auto"
                 candidates.append(Hyperparameters(views, C, C_eta, epsilon, tol, solver))
-    if are_own_features and C_etas is None and n_classes > _MANY_CLASSES:
-        return _affordable(candidates, n_classes, needs_agreement and ratio > 0)
     return candidates
 
 
-def _affordable(
-    candidates: list[Hyperparameters], n_classes: int, needs_agreement: bool
-) -> list[Hyperparameters]:
-    """Drop the most expensive candidates with C_eta > 0.
-
-    Where a view needs agreement, every candidate has it. The budget is then four times as large,
-    and the cheapest candidate of each kernel is kept whatever it costs.
-    """
-
-    def work(candidate: Hyperparameters) -> int:
-        return n_classes * max(view.rank or 0 for view in candidate.views) ** 2
-
-    agreeing = [candidate for candidate in candidates if candidate.C_eta > 0]
-    agreeing.sort(key=lambda candidate: (work(candidate), -min(candidate.C), candidate.C_eta))
-    total_work = np.cumsum(list(map(work, agreeing)))
-    if needs_agreement:
-        n_kinds = len({candidate.views[0].kernel for candidate in agreeing})
-        n_kept = max(n_kinds, int(np.sum(total_work <= 4 * _AFFORDABLE_WORK)))
-    else:
-        n_kept = int(np.sum(total_work <= _AFFORDABLE_WORK))
-    return [candidate for candidate in candidates if candidate not in agreeing[n_kept:]]
+def _size(ranks: _Ranks) -> int:
+    return sum((rank or 0) ** 2 for rank in ranks)
 
 
 def default_ranks(codes: np.ndarray) -> list[int]:
