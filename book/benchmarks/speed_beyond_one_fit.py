@@ -1,10 +1,11 @@
-"""The time of a search over 100 classes, and of the bounds. Needs SVM2K_DATA for the leaves.
+"""The time of a search over many classes or views, and of the bounds.
 
-Name the cases to run, or none for both.
+Name the cases to run, or none for all. The searches need SVM2K_DATA, for the leaves and the digits.
 """
 
 import warnings
 from functools import partial
+from itertools import product
 
 import numpy as np
 from sklearn.model_selection import GridSearchCV
@@ -14,6 +15,7 @@ from svm2k import SVM2KCV, bounds
 from svm2k_book import sized
 from svm2k_book.studies import draw_labeled
 
+from few_labels import split
 from speed_large import generate, model
 from timing import resident_bytes, run_cases, seconds
 from two_view_tasks import load
@@ -26,6 +28,22 @@ REPORTS = {
     "exact RBF": ({}, sized((500, 1_000, 2_000, 5_000), (100,))),
 }
 N_LABELED = sized(100, 20)
+# The data, the views and the classes. 18 and 19 classes of six views lie on either side of the size
+# up to which the search tries agreement.
+SHAPES = sized(
+    [
+        ("generated", 6, 25),
+        ("generated", 12, 27),
+        ("generated", 6, 18),
+        ("generated", 6, 19),
+        ("generated", 12, 3),
+        ("leaves", 6, 25),
+        ("leaves", 12, 27),
+        ("mfeat", 6, 10),
+    ],
+    [("generated", 3, 3)],
+)
+GENERATED_ROWS, LABELS_OF_A_CLASS, N_SEEDS = sized(1000, 90), 3, sized(3, 1)
 
 
 def search():
@@ -49,6 +67,47 @@ def search():
         }
 
 
+def views_and_classes(source, n_views, n_classes, seed):
+    """The leaves' three views are cut into more. The generated views grow noisier one by one."""
+    rng = np.random.default_rng(seed)
+    if source == "mfeat":
+        return load("mfeat all, 10 classes")
+    if source == "leaves":
+        views, truth = load("100Leaves")
+        classes = np.sort(rng.permutation(100)[:n_classes])
+        rows = np.isin(truth, classes)
+        parts = [part for view in views for part in np.hsplit(view[rows], n_views // 3)]
+        return parts, np.searchsorted(classes, truth[rows])
+    truth = np.arange(GENERATED_ROWS) % n_classes
+    views = [
+        rng.normal(size=(n_classes, 20))[truth] + noise * rng.normal(size=(len(truth), 20))
+        for noise in np.linspace(1.5, 4, n_views)
+    ]
+    return views, truth
+
+
+def search_agreement():
+    """The default search against one without agreement, tested on 30% of the rows."""
+    searches = {"default": SVM2KCV(), "no_agreement": SVM2KCV(C_etas=[0])}
+    for (source, n_views, n_classes), seed in product(SHAPES, range(N_SEEDS)):
+        views, truth = views_and_classes(source, n_views, n_classes, seed)
+        train, test, labeled = split(truth, LABELS_OF_A_CLASS, seed)
+        old, new = [view[train] for view in views], [view[test] for view in views]
+        y = np.where(labeled, truth[train], np.nan)
+        alone = [[view if view is kept else None for view in new] for kept in new]
+        row = {"data": source, "rows": len(train), "views": n_views, "classes": n_classes}
+        row["seed"] = seed
+        for name, estimator in searches.items():
+            # The least of two runs leaves out the one that compiles.
+            row[f"{name}_s"], fitted = seconds(partial(estimator.fit, old, y), 1 if seed else 2)
+            row[f"{name}_accuracy"] = 100 * fitted.score(new, truth[test])
+            row[f"{name}_one_view"] = 100 * np.mean([fitted.score(X, truth[test]) for X in alone])
+        yield row | {
+            "agreeing_settings": np.count_nonzero(searches["default"].cv_results_["C_eta"]),
+            "ratio": row["default_s"] / row["no_agreement_s"],
+        }
+
+
 def report():
     """On the generated rows of speed_large.py."""
     for name, (settings, sizes) in REPORTS.items():
@@ -64,4 +123,4 @@ def report():
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "The number of unique classes|The paper's bounds")
-    run_cases({"search": search, "report": report})
+    run_cases({"search": search, "search_agreement": search_agreement, "report": report})
