@@ -1,6 +1,7 @@
 """No constant column, wild value or distant origin spoils a fit."""
 
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -198,3 +199,13 @@ def test_a_warm_start_learns_again_when_an_outlier_gets_a_label(task):
     more = np.where(np.arange(200) == 199, truth, y)
     warm = SVM2K(warm_start=True).fit(views, y).fit(views, more)
     assert_allclose(warm.objective_, SVM2K().fit(views, more).objective_, rtol=1e-4)
+
+
+def test_the_empty_columns_of_a_sparse_table_are_never_made_dense():
+    table = sparse.eye_array(500, 50_000, format="csr")
+    tracemalloc.start()
+    pulled = with_wild_cells_pulled_in(table)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert pulled is table
+    assert peak < 20e6

@@ -70,11 +70,9 @@ def _usual_reach(distances: Table, is_labeled: np.ndarray | None) -> np.ndarray:
     n_nonzero = np.ravel((distances > 0).sum(axis=0))
 
     reach = np.full(len(largest), np.inf)
-    suspects = np.flatnonzero(n_large <= n_nonzero - np.ceil(_USUAL_SHARE * n_nonzero))
+    has_few_large = n_large <= n_nonzero - np.ceil(_USUAL_SHARE * n_nonzero)
+    suspects = np.flatnonzero((n_nonzero > 0) & has_few_large)
     for column, own in zip(suspects, dense_block(distances[:, suspects]).T, strict=True):
-        if own.any():
-            usual = np.quantile(own[own > 0], _USUAL_SHARE, method="inverted_cdf")
-            reach[column] = (
-                usual if is_labeled is None else own.max(initial=usual, where=is_labeled)
-            )
+        usual = np.quantile(own[own > 0], _USUAL_SHARE, method="inverted_cdf")
+        reach[column] = usual if is_labeled is None else own.max(initial=usual, where=is_labeled)
     return np.where(largest > _FAR * reach, reach, np.inf)
