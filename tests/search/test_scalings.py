@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 from scipy import io, sparse
+from scipy.stats import rankdata
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 from svm2k import SVM2KCV
 from svm2k._data.training_set import read_training_set
-from svm2k._search.scalings import choose_scalings
+from svm2k._search.scalings import choose_scalings, ranks_in_rows
 
 
 def names(views, y):
@@ -109,3 +110,9 @@ def test_a_category_in_a_lone_view_does_less_harm_than_if_standardized(as_given)
     model, standardized = SVM2KCV().fit(X, y), SVM2KCV(scaling="standard").fit(X, y)
     assert model.scaling_ == ("mixed",)
     assert model.score(X, truth) > standardized.score(X, truth) + 0.1
+
+
+@pytest.mark.parametrize("shape", [(0, 4), (1, 1), (30, 200)])
+def test_ranks_are_scipys_even_among_ties(shape):
+    table = np.random.default_rng(0).choice([*range(50), np.inf], shape)
+    np.testing.assert_array_equal(ranks_in_rows(table), rankdata(table, axis=1))

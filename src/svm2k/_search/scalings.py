@@ -5,10 +5,10 @@ pixels or principal components, whose small columns are noise.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import chain
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy import sparse
 from sklearn.metrics import euclidean_distances
 
 from svm2k._data.tables import Table
@@ -24,6 +24,7 @@ from svm2k._views.statistics import column_moments
 GAMMA = 0.5
 _TEST_ROWS = 500  # of each kind, unlabeled and labeled; the tests cost their square and cube
 _NEIGHBORS = 10
+_BLOCKS = 16  # Ranking so few rows at a time keeps its many arrays in the CPU's cache.
 _TEXT_DENSITY = 0.25  # non-negative tables with fewer nonzero entries may be counts of words
 _RIDGE = 0.3  # on a kernel of unit variance; it ranks scalings alike over a wide range
 # With few labels the neighbor test is the better judge, so they must overrule it by this many
@@ -110,30 +111,28 @@ class _Distances:
     has_view: np.ndarray
     is_neighbor_test: np.ndarray
 
-    @cached_property
     def _apart(self) -> np.ndarray:
         rows = self.is_neighbor_test
-        distances = self.distances[np.ix_(rows, rows)].round(6)  # restores ties
+        distances = self.distances[np.ix_(rows, rows)]
+        distances.round(6, out=distances)  # restores ties
         distances[~self.has_view[rows]] = distances[:, ~self.has_view[rows]] = np.inf
         np.fill_diagonal(distances, np.inf)
         return distances
 
-    @cached_property
-    def neighbors(self) -> tuple[np.ndarray, ...]:
-        last = min(_NEIGHBORS, len(self._apart)) - 1
-        reach = np.partition(self._apart, last)[:, last, None]
-        return np.nonzero((self._apart <= reach) & (self._apart < np.inf))
+    def neighbors(self) -> sparse.csr_array:
+        """One row with an entry for each pair of test rows, which marks the neighbors."""
+        apart = self._apart()
+        last = min(_NEIGHBORS, len(apart)) - 1
+        reach = np.partition(apart, last)[:, last, None]
+        pairs = np.flatnonzero((apart <= reach) & (apart < np.inf))
+        return sparse.csr_array((np.ones(len(pairs)), pairs, [0, len(pairs)]), (1, apart.size))
 
-    @cached_property
     def ranks(self) -> np.ndarray:
         """How far each row is from each other, from 0 (nearest) to 1; a half if that is unknown."""
-        n_rows = max(1, self.has_view[self.is_neighbor_test].sum())
-        return np.where(self._apart < np.inf, rankdata(self._apart, axis=1) / n_rows, 0.5)
-
-    def mismatch(self, other: "_Distances") -> float:
-        """How far, in the other view, this view's neighbors are."""
-        ranks = other.ranks[self.neighbors]
-        return (ranks.mean() if ranks.size else 0.5) + (SCALINGS[self.name].handicap or 0.0)
+        apart, n_rows = self._apart(), max(1, self.has_view[self.is_neighbor_test].sum())
+        for block in np.array_split(apart, _BLOCKS):
+            block[:] = np.where(block < np.inf, ranks_in_rows(block) / n_rows, 0.5)
+        return apart
 
     def held_out_errors(self, labeled: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Each labeled row's squared error under kernel ridge regression on all the others."""
@@ -152,18 +151,46 @@ class _Distances:
         return np.square(targets - stretch * predicted).sum(axis=1)
 
 
+def ranks_in_rows(table: np.ndarray) -> np.ndarray:
+    """SciPy's rankdata along the rows, without its stable sort. Ties share a rank in any order."""
+    order = table.argsort(axis=1)
+    ordered = np.sort(table, axis=1)
+    starts_a_tie = np.ones(table.shape, dtype=bool)
+    starts_a_tie[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    starts = np.flatnonzero(starts_a_tie)
+    lengths = np.diff(starts, append=table.size)
+    in_order = np.repeat(starts % table.shape[1] + (lengths + 1) / 2, lengths)
+    ranks = np.empty(table.shape)
+    np.put_along_axis(ranks, order, in_order.reshape(table.shape), axis=1)
+    return ranks
+
+
 def _proposals(options: list[list[_Distances]]) -> list[_Distances]:
     """Under a good scaling, rows that are neighbors in one view are close in the others too."""
     # Word counts skip this test: two long documents are neighbors in all views, for length alone.
     options = [own[:1] if SCALINGS[own[0].name].for_counts else own for own in options]
+    every_option = list(chain(*options))
+    if len(every_option) == len(options):
+        return every_option
+    mismatches = _mismatches(every_option)
+    # An option is held against each other view under whichever of its scalings fits the best.
+    starts = np.cumsum([0, *map(len, options[:-1])])
+    against_views = np.minimum.reduceat(mismatches + mismatches.T, starts, axis=1)
     proposals = []
-    for k, own in enumerate(options):
-        losses = np.zeros(len(own))
-        if len(own) > 1:
-            for others in options[:k] + options[k + 1 :]:
-                losses += [_least_mismatch(option, others) for option in own]
-        proposals.append(own[losses.argmin()])
+    for k, (own, losses) in enumerate(
+        zip(options, np.split(against_views, starts[1:]), strict=True)
+    ):
+        proposals.append(own[np.delete(losses, k, axis=1).sum(axis=1).argmin()])
     return proposals
+
+
+def _mismatches(options: list[_Distances]) -> np.ndarray:
+    """Entry (i, j) says how far the neighbors of option i are under option j, plus i's handicap."""
+    neighbors = sparse.vstack([option.neighbors() for option in options], format="csr")
+    totals = np.column_stack([neighbors @ option.ranks().ravel() for option in options])
+    counts = neighbors.sum(axis=1)[:, None]
+    means = np.divide(totals, counts, out=np.full_like(totals, 0.5), where=counts > 0)
+    return means + np.array([[SCALINGS[option.name].handicap or 0.0] for option in options])
 
 
 def _for_lone_view(table: Table, is_labeled: np.ndarray, first_plausible: str) -> str:
@@ -184,11 +211,6 @@ def _for_lone_view(table: Table, is_labeled: np.ndarray, first_plausible: str) -
     if enough * (shares @ shares) <= 1:
         return "uniform"
     return "mixed" if are_indicators(table).any() else "standard"
-
-
-def _least_mismatch(option: _Distances, others: list[_Distances]) -> float:
-    """Against another view, under whichever of its scalings fits this one the best."""
-    return min(option.mismatch(other) + other.mismatch(option) for other in others)
 
 
 def _unless_overruled(
