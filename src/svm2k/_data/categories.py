@@ -1,5 +1,6 @@
 """What each column holds, which its dtype decides, and the indicators of its categories."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ _KINDS = {
     **dict.fromkeys(("timedelta", "timedelta64"), "dates or times"),
 }
 _MIXED = "values of mixed types"
+_WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 _ALWAYS_FEW = 12  # So many different texts are categories, however short the table is.
 
 
@@ -92,24 +94,39 @@ def encoded(frame: pd.DataFrame, categories: Categories, medians: np.ndarray | N
 
     An unknown value sets none of its indicators. An empty cell gets their `medians`.
     """
-    pieces, start = [], 0
+    entries, start = [], 0
     for position, (_, column) in enumerate(frame.items()):
         if position in categories:
-            values = pd.Index(categories[position], dtype=object)
-            piece = _indicators(values.get_indexer(column), len(values))
-            if medians is not None and column.hasnans:
-                own_medians = sparse.csr_array(medians[None, start : start + len(values)])
-                piece += sparse.csr_array(column.isna().to_numpy(float)[:, None]) @ own_medians
+            width = len(categories[position])
+            own_medians = None if medians is None else medians[start : start + width]
+            rows, columns, values = _indicators(column.array, categories[position], own_medians)
         else:
-            piece = sparse.csr_array(column.to_numpy(float, na_value=np.nan)[:, None])
-        pieces.append(piece)
-        start += piece.shape[1]
-    return sparse.hstack(pieces, format="csr")
+            width, numbers = 1, column.to_numpy(float, na_value=np.nan)
+            rows = np.flatnonzero(numbers)
+            columns, values = np.zeros_like(rows), numbers[rows]
+        entries.append((rows, start + columns, values))
+        start += width
+    rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
+    return sparse.csr_array((values, (rows, columns)), shape=(len(frame), start))
 
 
-def _indicators(codes: np.ndarray, n_values: int) -> sparse.csr_array:
+def _indicators(
+    cells: pd.Categorical, known: list[str], medians: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows, the columns and the values of the entries that are not zero."""
+    places = {text: place for place, text in enumerate(known)}
+    codes = np.array([*(places.get(text, -1) for text in cells.categories), -1])[cells.codes]
     rows = np.flatnonzero(codes >= 0)
-    return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(codes), n_values))
+    if medians is None:
+        return rows, codes[rows], np.ones(len(rows))
+    empty, filled = (
+        grid.ravel() for grid in np.meshgrid(np.flatnonzero(cells.isna()), np.flatnonzero(medians))
+    )
+    return (
+        np.concatenate([rows, empty]),
+        np.concatenate([codes[rows], filled]),
+        np.concatenate([np.ones(len(rows)), medians[filled]]),
+    )
 
 
 def _not_numeric(frame: pd.DataFrame) -> list[int]:
@@ -120,13 +137,23 @@ def _kind(column: pd.Series, name: str) -> str | None:
     """The type of the cells that are not empty, or None if all are."""
     if column.dtype == object and not all(map(pd.api.types.is_hashable, column)):
         raise TypeError(f"{name}: each cell of this argument must be a string or a number.")
-    cells = np.asarray(column[pd.notna(_as_texts(column))].unique(), dtype=object)
+    values = np.asarray(pd.factorize(column)[1], dtype=object)
+    cells = values[[text is not None for text in _texts(values)]]
     return _KINDS.get(pd.api.types.infer_dtype(cells), _MIXED) if len(cells) else None
 
 
 def _as_texts(column: pd.Series) -> pd.Categorical:
-    """Blanks around a value do not make another category, and neither does 1.0 for 1."""
     codes, values = pd.factorize(column)
-    texts = pd.Series(values, dtype=object).astype("string").str.strip()
-    texts = texts.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True).replace("", pd.NA)
-    return pd.Categorical(texts).take(codes, allow_fill=True)
+    texts = np.array(_texts(np.asarray(values, dtype=object)), dtype=object)
+    text_codes, distinct = pd.factorize(texts)
+    # An empty cell has the code -1, and keeps it.
+    return pd.Categorical.from_codes(np.append(text_codes, -1)[codes], distinct)
+
+
+def _texts(values: np.ndarray) -> list[str | None]:
+    """Blanks around a value do not make another category, and neither does 1.0 for 1.
+
+    A column has few distinct values, so this loop is quicker than pandas' methods for strings.
+    """
+    texts = (text.strip() for text in pd.array(values, dtype="string"))
+    return [text[:-2] if _WHOLE_FLOAT.fullmatch(text) else text or None for text in texts]
