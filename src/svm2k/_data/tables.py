@@ -79,11 +79,18 @@ def median_row(table: Table) -> np.ndarray:
     """The median of a sample of rows. It is 0 in mostly zero columns, so they stay sparse."""
     sample = some_rows(table)
     if not sparse.issparse(sample):
-        return np.median(sample.astype(np.float64), axis=0)
+        return _medians(sample)
     counts = np.bincount(sample.indices, minlength=sample.shape[1])
     filled, center = np.flatnonzero(2 * counts >= sample.shape[0]), np.zeros(sample.shape[1])
-    center[filled] = np.median(sample[:, filled].toarray().astype(np.float64), axis=0)
+    center[filled] = _medians(sample[:, filled].toarray())
     return center
+
+
+def _medians(table: np.ndarray) -> np.ndarray:
+    """What np.median gives for each column. On short columns, sorting is several times quicker."""
+    ordered, n_rows = np.sort(table, axis=0), len(table)
+    middle = ordered[(n_rows - 1) // 2 : n_rows // 2 + 1].mean(axis=0, dtype=np.float64)
+    return np.where(np.isnan(ordered[-1]), np.nan, middle)
 
 
 def some_rows(table: Table) -> Table:
