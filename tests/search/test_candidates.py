@@ -86,3 +86,18 @@ def test_a_default_search_on_few_classes_compiles_only_one_solver(monkeypatch):
     monkeypatch.delattr("svm2k.solvers._choice.solve_smo")
     views, y, truth = task(3)
     assert SVM2KCV().fit(views, y).score(views, truth) > 0.9
+
+
+def test_a_large_search_is_its_own_version_without_agreement(monkeypatch):
+    searched, search = [], SVM2KCV._search
+
+    def counting(self, *arguments):
+        searched.append(self)
+        return search(self, *arguments)
+
+    monkeypatch.setattr(SVM2KCV, "_search", counting)
+    views, y = small_task(2, 27)
+    model, separate = SVM2KCV(Cs=[1], cv=2)._fit_with_and_without_agreement(views, y, None)
+    assert searched == [model]
+    alone = SVM2KCV(Cs=[1], cv=2, C_etas=[0]).fit(views, y)
+    np.testing.assert_allclose(separate.predict_proba(views), alone.predict_proba(views))

@@ -252,8 +252,11 @@ class SVM2KCV(MultiviewClassifier):
         scalings = self._choose_scalings(data)
         own, of_separate = self._candidates(data, scalings), separate._candidates(data, scalings)
         features = features_for(data, own + of_separate)
-        for model, candidates in ((self, own), (separate, of_separate)):
-            model._record(layout, data, candidates, model._search(data, candidates, features))
+        found = self._search(data, own, features)
+        self._record(layout, data, own, found)
+        if of_separate != own:  # A large search tries no agreement, and is its own comparison.
+            found = separate._search(data, of_separate, features)
+        separate._record(layout, data, of_separate, found)
         return self, separate
 
     def _candidates(
