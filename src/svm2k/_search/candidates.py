@@ -16,8 +16,8 @@ from svm2k._views.settings import ViewSettings, read_ranks
 # margin errors on all labeled ones. Beyond 1 the solution collapses.
 _AGREEMENT_STRENGTHS = (0.3, 1.0)
 # A search is large if views x classes x the square of the highest rank exceeds this. Agreement then
-# takes several times as long as all the rest, and seldom helps. Keeping it at the low rank would be
-# no compromise: with many classes it helps at the high rank or not at all.
+# takes several times as long as all the rest, and helps only where each view has strong noise of
+# its own. Keeping it at the low rank would gain little, since that help comes from the high rank.
 _LARGE_SEARCH = 600_000
 _MANY_CLASSES = 20
 # Up to this many labels, SMO solves SVMs that need not agree a few milliseconds sooner. But its
