@@ -10,8 +10,8 @@ from sklearn.utils import check_array
 
 from svm2k._utils.memory import row_blocks
 
-# One view in numbers: a 2-D array or a SciPy CSR matrix. SciPy ships no types to say so with.
-Table: TypeAlias = Any
+# One view in numbers. A csr_matrix of the user's is kept as it is, and counts as a csr_array here.
+Table: TypeAlias = np.ndarray | sparse.csr_array
 
 _ROWS_FOR_A_MEDIAN = 101
 
