@@ -7,8 +7,7 @@ from scipy import sparse
 
 from svm2k._utils.memory import require_memory
 from svm2k._views.grams import FactorGram, as_float
-from svm2k.problem import Problem
-from svm2k.problem._certificate import beta_epsilon
+from svm2k.problem import Problem, beta_epsilon
 
 if TYPE_CHECKING:
     import cvxpy

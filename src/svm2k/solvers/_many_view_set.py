@@ -10,9 +10,7 @@ import numpy as np
 
 from svm2k._utils.memory import require_memory
 from svm2k._views.grams import DenseGram, tiles
-from svm2k.problem import Problem
-from svm2k.problem._biases import central_solution
-from svm2k.problem._certificate import consensus
+from svm2k.problem import Problem, central_solution, consensus
 from svm2k.solvers import _moves as moves
 from svm2k.solvers._descent import SHRINK_BELOW, SMORun, WorkingSet
 from svm2k.solvers._moves import BLOCKED, EPSILON, GRADIENT, UPPER, absorb_biases

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svm2k.problem import Problem
-from svm2k.problem._certificate import beta_epsilon
+from svm2k.problem import Problem, beta_epsilon
 from svm2k.solvers import _barrier as barrier
 from svm2k.solvers._barrier import GRADIENT, LOWER_DUAL, LOWER_SLACK, UPPER_DUAL, UPPER_SLACK, X
 from svm2k.solvers._newton_features import FeatureSystem

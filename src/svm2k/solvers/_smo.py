@@ -10,9 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from svm2k._utils.checks import positive, positive_integer
-from svm2k.problem import Problem, Solution
-from svm2k.problem._biases import biases_at
-from svm2k.problem._certificate import beta_epsilon, certificate_at
+from svm2k.problem import Problem, Solution, beta_epsilon, biases_at, certificate_at
 from svm2k.solvers import _moves as moves
 from svm2k.solvers._blocks import TwoViewBlocks, guess_betas, sampled_problem
 from svm2k.solvers._descent import PATIENCE, SMORun

@@ -6,9 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from svm2k._utils.advice import warn
-from svm2k.problem import Problem, Solution
-from svm2k.problem._biases import biases_at
-from svm2k.problem._certificate import certificate_at, unbiased_scores
+from svm2k.problem import Problem, Solution, biases_at, certificate_at, unbiased_scores
 from svm2k.solvers._feasibility import into_feasible_set
 
 Progress = Callable[[int, float], None]

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from svm2k._views.grams import add_rows, read_only
-from svm2k.problem._biases import central_biases
+from svm2k.problem import central_biases
 from svm2k.solvers import _moves as moves
 from svm2k.solvers._descent import SMORun, WorkingSet
 from svm2k.solvers._hessian import principal_block
