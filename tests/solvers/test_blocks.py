@@ -13,7 +13,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from svm2k import SVM2K
 from svm2k._views.grams import DenseGram, FactorGram, LazyGram
 from svm2k.problem import Problem, certify
-from svm2k.solvers import _blocks, solve_interior_point, solve_smo
+from svm2k.solvers import _smo, solve_interior_point, solve_smo
 
 FORMS = {
     "factor": FactorGram,
@@ -69,7 +69,7 @@ def test_more_free_variables_than_a_block_holds(monkeypatch, epsilon):
     grams = [rbf_kernel(view, gamma=0.3) for view in views]
     problem = Problem.from_grams(*grams, 2 * y[:60] - 1, C=10, C_eta=1, epsilon=epsilon)
     expected = solve_interior_point(problem).certificate.primal
-    monkeypatch.setattr(_blocks, "_LARGEST_BLOCK", 128)
+    monkeypatch.setattr(_smo, "_LARGEST_BLOCK", 128)
     solution = solve_smo(problem)
     is_free = (solution.beta != 0) & (np.abs(solution.beta) < 1)
     assert is_free.sum() > 128

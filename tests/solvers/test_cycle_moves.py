@@ -10,9 +10,9 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from svm2k._views.grams import DenseGram, FactorGram
 from svm2k.problem import Problem, certify
-from svm2k.solvers import _descent, solve_interior_point, solve_primal, solve_smo
-from svm2k.solvers._many_view_set import ManyViewSet
+from svm2k.solvers import _working_set, solve_interior_point, solve_primal, solve_smo
 from svm2k.solvers._moves import BLOCKED, steepest_cycle
+from svm2k.solvers._smo_many_views import ManyViewSet
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -80,7 +80,7 @@ def test_shrinking_ends_at_the_optimum(monkeypatch, epsilon):
         return subset(self, kept)
 
     # A subspace step could finish the solve before anything is set aside.
-    monkeypatch.setattr(_descent, "_LARGEST_SUBSPACE", 0)
+    monkeypatch.setattr(_working_set, "_LARGEST_SUBSPACE", 0)
     monkeypatch.setattr(ManyViewSet, "_subset", recorded)
     assert_optimal(problem, solve_smo(problem))
     assert sizes

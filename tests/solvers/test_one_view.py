@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 
 from svm2k._views.grams import DenseGram, FactorGram, LazyGram
 from svm2k.problem import Problem, certify
-from svm2k.solvers import _blocks, solve_smo
+from svm2k.solvers import _smo, solve_smo
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -69,7 +69,7 @@ def test_smo_starts_warm():
 
 
 def test_smo_works_in_blocks(monkeypatch):
-    monkeypatch.setattr(_blocks, "_LARGEST_BLOCK", 32)
+    monkeypatch.setattr(_smo, "_LARGEST_BLOCK", 32)
     problem = one_view(1, "lazy")
     assert_is_libsvm(problem, solve_smo(problem, tol=1e-10))
 

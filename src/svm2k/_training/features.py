@@ -18,8 +18,8 @@ from svm2k._views.learning import learn_views
 from svm2k._views.settings import ViewSettings
 from svm2k._views.statistics import distant_center, shifted
 from svm2k._views.view import View, transform_together
-from svm2k.solvers._blocks import is_worth_a_guess
 from svm2k.solvers._choice import choose_solver, in_preferred_form, is_worth_holding
+from svm2k.solvers._smo import is_worth_a_guess
 
 # Up to this C_eta, few betas are free in views whose kernel values are at most about 1.
 _MODERATE_PENALTY = 0.05

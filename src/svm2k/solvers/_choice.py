@@ -7,11 +7,10 @@ from svm2k._utils.advice import warn
 from svm2k._utils.memory import USE_A_RANK
 from svm2k._views.grams import FactorGram, Gram, whole
 from svm2k.problem import Problem, Solution
-from svm2k.solvers._cvxpy_models import check_cvxpy_memory
 from svm2k.solvers._interior_point import check_interior_point_memory, solve_interior_point
-from svm2k.solvers._many_view_set import check_many_view_memory
-from svm2k.solvers._reference import solve_primal
+from svm2k.solvers._reference import check_cvxpy_memory, solve_primal
 from svm2k.solvers._smo import solve_from, starting_points
+from svm2k.solvers._smo_many_views import check_many_view_memory
 from svm2k.solvers._stopping import Progress
 
 Solve = Callable[[Progress | None], Solution]

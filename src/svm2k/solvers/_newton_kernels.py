@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 
 from svm2k._utils.compiled import compiled
 from svm2k.problem import Problem
-from svm2k.solvers._cholesky import cholesky, cholesky_solve
+from svm2k.solvers._newton_features import cholesky, cholesky_solve
 from svm2k.solvers._variables import safe_ratio, split
 
 

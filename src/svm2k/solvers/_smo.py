@@ -1,29 +1,37 @@
-"""Sequential minimal optimization, for any kernels and any number of views.
-
-This module starts a solve and decides when it is over. `_descent` holds the loop in between. It
-runs the compiled `_moves` on a `_two_view_set`, which `_blocks` chooses, or on a `_many_view_set`.
-"""
+"""Sequential minimal optimization, for any kernels and any number of views."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 
 from svm2k._utils.checks import positive, positive_integer
+from svm2k._utils.compiled import compiled
+from svm2k._utils.memory import require_memory
+from svm2k._views.grams import DenseGram, read_only, tiles
 from svm2k.problem import Problem, Solution, beta_epsilon, biases_at, certificate_at
 from svm2k.solvers import _moves as moves
-from svm2k.solvers._blocks import TwoViewBlocks, guess_betas, sampled_problem
-from svm2k.solvers._descent import PATIENCE, SMORun
-from svm2k.solvers._feasibility import into_feasible_set
-from svm2k.solvers._many_view_set import ManyViewLayout
-from svm2k.solvers._moves import EPSILON, GRADIENT, LOWER, UPPER, X
+from svm2k.solvers._moves import EPSILON, FALL, GRADIENT, LOWER, RISE, TINY, UPPER, X
+from svm2k.solvers._smo_many_views import ManyViewLayout
 from svm2k.solvers._stopping import Progress, check_convergence, has_converged
 from svm2k.solvers._variables import (
     ROUNDING,
+    SIGNS,
     alpha_box,
+    group_edges,
+    into_feasible_set,
     multipliers,
     n_betas,
     safe_ratio,
+)
+from svm2k.solvers._working_set import (
+    PATIENCE,
+    SHRINK_BELOW,
+    SMORun,
+    TwoViewSet,
+    free_variables,
+    measure_gap,
 )
 
 # The default limit on the moves only stops a run that has gone wrong; fits take far fewer.
@@ -260,3 +268,212 @@ def _gradient(problem: Problem, unbiased: np.ndarray) -> np.ndarray:
         return np.concatenate([residuals, unbiased[:, problem.agreeing].ravel()])
     disagreement = (unbiased[0] - unbiased[1])[problem.agreeing]
     return np.concatenate([residuals, disagreement])
+
+
+# A block is this share of the variables, from a least size to one whose Hessian takes 100 MB.
+_BLOCK_SHARE, _SMALLEST_BLOCK, _USUAL_LIMIT = 1 / 5, 400, 3500
+# But it has room for this many times the free variables, up to a Hessian of 1.2 GB.
+_ROOM, _LARGEST_BLOCK = 2, 12_000
+# If more than this share of the variables is in doubt, one Hessian of them all is quicker than
+# block after block.
+_MOST_IN_DOUBT = 1 / 4
+# Each group gets this share of a block for each direction, so that triple moves stay possible.
+_GROUP_SHARE = 1 / 16
+# A block is solved until this share of its gap is left.
+_BLOCK_GAP_SHARE = 1e-4
+# The sample is this share of the agreement rows, within these limits.
+_SAMPLE_SHARE, _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 1 / 16, 100, 1500
+# A guess saves more time than it takes if there are this many betas, and this many for each label.
+_FEWEST_TO_GUESS, _BETAS_PER_LABEL = 1000, 6
+_ROWS_FOR_A_CURVATURE = 16
+
+
+class TwoViewBlocks:
+    """A problem of one or two views, improved one block at a time."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.hessian = Hessian(problem)
+        self.edges = self.hessian.edges
+
+    def descend(self, run: SMORun, state: np.ndarray) -> None:
+        """Solve for one block, in place. The gradient of the other variables is left stale."""
+        violations = np.empty(state.shape[1])
+        gap = measure_gap(state, self.edges, violations)
+        size = _block_size(state, self.edges)
+        block = _steepest_variables(state, self.edges, size)
+        if len(block) == state.shape[1]:
+            TwoViewSet(run, state, self.edges, self.hessian.among(block)).descend(target_gap=0.0)
+            return
+        own_state, own_edges = state.take(block, axis=1), np.searchsorted(block, self.edges)
+        own_gap = measure_gap(own_state, own_edges, violations)
+        # The block gets its share of the tolerance, and its gap is not the one to report.
+        own_run = replace(run, tol=run.tol * own_gap / max(gap, TINY), callback=None)
+        part = TwoViewSet(own_run, own_state, own_edges, self.hessian.among(block))
+        part.descend(_BLOCK_GAP_SHARE * own_gap)
+        state[:, block], run.n_moves = own_state, own_run.n_moves
+
+
+def _block_size(state: np.ndarray, edges: np.ndarray) -> int:
+    n_variables, n_betas = state.shape[1], edges[3] - edges[2]
+    n_in_doubt = n_free = len(free_variables(state))
+    if not state[X].any():
+        # Few betas stay at zero, and without betas it is the alphas that must be sorted out.
+        n_in_doubt = n_betas or n_variables
+    if n_variables <= _LARGEST_BLOCK and n_in_doubt > _MOST_IN_DOUBT * n_variables:
+        return n_variables
+    usual = min(max(_BLOCK_SHARE * n_variables, _SMALLEST_BLOCK), _USUAL_LIMIT)
+    return int(min(max(usual, _ROOM * n_free), _LARGEST_BLOCK, n_variables))
+
+
+def _steepest_variables(state: np.ndarray, edges: np.ndarray, size: int) -> np.ndarray:
+    """The steepest variables going up and coming down, some from every group, in ascending order.
+
+    The biases must have been added to the gradient. A free variable is flat both ways, and so it
+    ranks above all those that rest on a bound.
+    """
+    if size == state.shape[1]:
+        return np.arange(size)
+    descent_going_up = -state[GRADIENT] - state[RISE]
+    descent_coming_down = state[GRADIENT] + state[FALL]
+    steepness = np.maximum(descent_going_up, descent_coming_down)
+    for start, stop in pairwise(edges):
+        for descent in (descent_going_up, descent_coming_down):
+            steepest = _largest(descent[start:stop], int(_GROUP_SHARE * size))
+            steepness[start + steepest] = np.inf
+    return np.sort(_largest(steepness, size))
+
+
+def _largest(values: np.ndarray, count: int) -> np.ndarray:
+    if count >= len(values):
+        return np.arange(len(values))
+    return np.argpartition(-values, count)[:count]
+
+
+def is_worth_a_guess(n_labeled: int, n_betas: int) -> bool:
+    """The sample holds all the labels, so with many of them it is most of the problem."""
+    if 2 * n_labeled + n_betas > _LARGEST_BLOCK:
+        return n_betas >= _FEWEST_TO_GUESS
+    return n_betas >= max(_FEWEST_TO_GUESS, _BETAS_PER_LABEL * n_labeled)
+
+
+def sampled_problem(problem: Problem) -> Problem | None:
+    """All the labels, and a sample of the agreement rows that carries the penalty of them all.
+
+    It is None if the problem is not worth a guess.
+    """
+    paired = np.flatnonzero(problem.beta_bound)
+    if problem.n_views != 2 or not is_worth_a_guess(len(problem.y), len(paired)):
+        return None
+    size = int(np.clip(_SAMPLE_SHARE * len(paired), _SMALLEST_SAMPLE, _LARGEST_SAMPLE))
+    sample = np.sort(np.random.default_rng(0).choice(paired, size, replace=False))
+    weights = problem.agreement_weights
+    return replace(
+        problem,
+        agreeing=problem.agreeing[sample],
+        agreement_weights=None if weights is None else weights[:, sample],
+        C_eta=problem.C_eta * problem.beta_bound.sum() / problem.beta_bound[sample].sum(),
+        workspace=None,
+    )
+
+
+def guess_betas(problem: Problem, on_sample: Solution) -> np.ndarray | None:
+    """Betas that go with the alphas of `on_sample`, or None if too many of them would be free."""
+    scores, bound = on_sample.certificate.scores, problem.beta_bound
+    disagreement = (scores[0] - scores[1])[problem.agreeing]
+    fits_one_block = problem.C.size + len(bound) <= _LARGEST_BLOCK
+    if fits_one_block and _share_in_doubt(problem, disagreement) > _MOST_IN_DOUBT:
+        return None
+    beta = -bound * np.sign(disagreement) * (np.abs(disagreement) > problem.epsilon)
+
+    # The equalities hold if the betas have the sample's sum. So the rows that lean least against a
+    # change give way first, each as far as its opposite bound.
+    excess = beta.sum() - on_sample.beta.sum()
+    direction = -np.sign(excess)
+    order = np.argsort(direction * disagreement)
+    room = (bound - direction * beta)[order]
+    beta[order] += direction * np.clip(abs(excess) - (room.cumsum() - room), 0, room)
+    return beta
+
+
+def _share_in_doubt(problem: Problem, disagreement: np.ndarray) -> float:
+    """The share of the rows whose disagreement is small enough for their own beta to cancel."""
+    rows = problem.agreeing[:_ROWS_FOR_A_CURVATURE]
+    curvature = sum(gram.block(rows, rows).diagonal().mean() for gram in problem.grams)
+    distance = np.abs(np.abs(disagreement) - problem.epsilon)
+    return float(np.mean(distance < curvature * problem.beta_bound))
+
+
+class Hessian:
+    """Q[u, v] is the sum over the views k of sign_k(u) sign_k(v) K_k[row(u), row(v)]."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.grams, self.workspace = problem.grams, problem.workspace
+        alpha_rows = np.tile(problem.labeled, problem.n_views)
+        self.rows = np.concatenate([alpha_rows, problem.agreeing[: n_betas(problem)]])
+        self.edges = group_edges(problem)
+        self.signs = np.repeat(SIGNS, np.diff(self.edges), axis=1)
+
+    def among(self, variables: np.ndarray) -> np.ndarray:
+        """The principal block of some variables, which must be in ascending order."""
+        if self.workspace is None or len(variables) < len(self.rows):
+            return self._block(variables)
+        # Q depends on neither the labels nor the penalties, so the problems of all classes and of
+        # all penalties can share it.
+        layout = self.rows.tobytes() + self.signs.tobytes()
+        if self.grams not in self.workspace or self.workspace[self.grams][0] != layout:
+            self.workspace[self.grams] = layout, self._block(variables)
+        return self.workspace[self.grams][1]
+
+    def _block(self, variables: np.ndarray) -> np.ndarray:
+        # The shrunken copies of the Hessian form a geometric series.
+        n_entries = len(variables) ** 2 / (1 - SHRINK_BELOW**2)
+        require_memory(8 * n_entries, f"The exact kernel problem on {self.grams[0].n_rows:,} rows")
+        Q = np.empty((len(variables), len(variables)))
+        matrices = [read_only(gram.matrix) for gram in self.grams if isinstance(gram, DenseGram)]
+        if len(matrices) == len(self.grams):
+            # With one view the second row of signs is zero, so the second matrix adds nothing.
+            signs = self.signs.take(variables, axis=1)
+            n_alphas = np.uint64(np.count_nonzero(signs[0] * signs[1] == 0))
+            places = self.rows[variables].astype(np.uint64)
+            _gather(matrices[0], matrices[-1], places, signs, n_alphas, Q)
+            return Q
+        # No tile spans two groups, so a tile of alphas reads the kernel of their view alone.
+        parts = [
+            (group, slice(start + tile.start, start + tile.stop))
+            for group, (start, stop) in enumerate(pairwise(np.searchsorted(variables, self.edges)))
+            for tile in tiles(stop - start)
+        ]
+        places = self.rows[variables]
+        for (left, rows), (right, columns) in combinations_with_replacement(parts, 2):
+            values = self._tile(SIGNS[:, left] * SIGNS[:, right], places[rows], places[columns])
+            Q[rows, columns], Q[columns, rows] = values, values.T
+        return Q
+
+    def _tile(self, signs: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The sum of the views' kernels between these rows, where each view has one sign."""
+        blocks = [self.grams[k].block(rows, columns) for k in np.flatnonzero(signs)]
+        if not blocks:
+            return np.zeros((len(rows), len(columns)))
+        if len(blocks) == 2:  # Only betas enter both views, and both signs are then positive.
+            return np.add(blocks[0], blocks[1], out=blocks[0])
+        return blocks[0] if signs.sum() > 0 else np.negative(blocks[0], out=blocks[0])
+
+
+@compiled
+def _gather(
+    K1: np.ndarray,
+    K2: np.ndarray,
+    columns: np.ndarray,
+    signs: np.ndarray,
+    n_alphas: np.uint64,
+    Q: np.ndarray,
+) -> None:
+    """Fill in Q from two whole Gram matrices. The alphas come first, and have one sign each."""
+    size = np.uint64(len(columns))
+    for i in range(size):
+        row1, row2, out = K1[columns[i]], K2[columns[i]], Q[i]
+        c1, c2 = signs[0, i], signs[1, i]
+        for j in range(n_alphas):
+            out[j] = c1 * signs[0, j] * row1[columns[j]] + c2 * signs[1, j] * row2[columns[j]]
+        for j in range(n_alphas, size):
+            out[j] = c1 * row1[columns[j]] - c2 * row2[columns[j]]

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from svm2k._utils.advice import warn
 from svm2k.problem import Problem, Solution, biases_at, certificate_at, unbiased_scores
-from svm2k.solvers._feasibility import into_feasible_set
+from svm2k.solvers._variables import into_feasible_set
 
 Progress = Callable[[int, float], None]
 

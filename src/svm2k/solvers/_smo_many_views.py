@@ -12,9 +12,15 @@ from svm2k._utils.memory import require_memory
 from svm2k._views.grams import DenseGram, tiles
 from svm2k.problem import Problem, central_solution, consensus
 from svm2k.solvers import _moves as moves
-from svm2k.solvers._descent import SHRINK_BELOW, SMORun, WorkingSet
 from svm2k.solvers._moves import BLOCKED, EPSILON, GRADIENT, UPPER, absorb_biases
-from svm2k.solvers._subspace_step import Subspace, free_variables, subspace_step
+from svm2k.solvers._working_set import (
+    SHRINK_BELOW,
+    SMORun,
+    Subspace,
+    WorkingSet,
+    free_variables,
+    subspace_step,
+)
 
 # For each variable, a move round a cycle takes this many times as long as one for two views.
 _MOVE_COST = 2
