@@ -1,4 +1,38 @@
-"""The paper's problem (1), a solution of it, and the certificate that the solution is optimal."""
+"""The paper's optimization problem: its primal, its dual and its KKT conditions.
+
+View k scores an example by ``f_k(x) = w_k' phi_k(x) + b_k``. There are m_L labeled examples
+``(x_i, y_i)`` and m_U unlabeled ones ``u_j``. **Problem (1)**, the primal, is::
+
+    minimize    1/2 sum_k |w_k|^2 + sum_k C_k sum_i xi_ki
+                                  + C_eta sum_j (eta+_j + eta-_j)
+    subject to  y_i f_k(x_i) >= 1 - xi_ki               (multiplier alpha_ki)
+                f_1(u_j) - f_2(u_j) = eta+_j - eta-_j   (multiplier beta_j)
+                xi, eta+, eta- >= 0
+
+At the optimum each weight vector is a combination of the examples, labeled and unlabeled::
+
+    w_k = [phi_k(X)', phi_k(U)'] g_k
+    g_1 = (y * alpha_1, beta),    g_2 = (y * alpha_2, -beta)
+
+With view k's Gram matrix K_k on all the examples, **the dual** is::
+
+    maximize    sum_k sum_i alpha_ki - 1/2 sum_k g_k' K_k g_k
+    subject to  sum(g_k) = 0,   0 <= alpha_ki <= C_k,   -C_eta <= beta_j <= C_eta
+
+The paper minimizes its negative. A feasible point is optimal if and only if it meets **the KKT
+conditions**, where ``d_j = f_1(u_j) - f_2(u_j)``::
+
+    alpha_ki < C_k   =>  y_i f_k(x_i) >= 1      beta_j <  C_eta  =>  d_j >= 0
+    alpha_ki > 0     =>  y_i f_k(x_i) <= 1      beta_j > -C_eta  =>  d_j <= 0
+
+The module follows that order. :class:`Problem` holds the data, and its ``coefficients`` gives g_k.
+:func:`certify` evaluates the primal, the dual and the KKT conditions at a :class:`Solution`; every
+fit ends with that check. :func:`recover_biases` gives b_k, which the paper leaves out.
+
+The library extends the problem in three ways. Disagreement of up to ``epsilon`` may be free.
+Examples may have weights, where zero means that an example lacks a view. And with more than two
+views, each view is tied to a consensus score t_j, so ``d_kj = f_k(u_j) - t_j``.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,11 +52,17 @@ __all__ = ["Certificate", "Problem", "Solution", "bias_intervals", "certify", "r
 AGREEMENTS = ("unlabeled", "labeled", "all")
 # For some Gram matrices: the layout of the dual's variables, and the Hessian in that layout.
 Workspace = dict[tuple[Gram, ...], tuple[bytes, np.ndarray]]
+Interval = tuple[float, float]
+
+# Sums of the same weights in another order differ by rounding, which must not break a tie.
+_TIE = 1e-12
+# By default, a multiplier within this share of a bound counts as being on it.
+_AT_BOUND = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """The primal :eq:`eq-primal` and its dual :eq:`eq-dual`, on one set of training rows.
+    """The data of problem (1), :eq:`eq-primal`, and of its dual, on one set of training rows.
 
     Build one with :meth:`from_grams` or :meth:`from_features`. With more than two views it is
     :eq:`eq-many-primal` and :eq:`eq-many-dual`, which :class:`svm2k.SVM2K` poses. With one view
@@ -136,7 +176,10 @@ class Problem:
         return len(self.grams)
 
     def coefficients(self, alpha: np.ndarray, beta: np.ndarray) -> np.ndarray:
-        """The paper's :math:`g_k`, as an array of shape (n_views, n)."""
+        """The paper's ``g_1 = (y * alpha_1, beta)`` and ``g_2 = (y * alpha_2, -beta)``.
+
+        The result has the shape (n_views, n), with the rows in their own order.
+        """
         g = np.zeros((self.n_views, self.n_rows))
         if self.n_views == 2:
             g[0, self.agreeing] = beta
@@ -202,8 +245,7 @@ def agreement_rows(is_labeled: np.ndarray, agreement: str) -> np.ndarray:
     return np.flatnonzero(is_labeled if agreement == "labeled" else ~is_labeled)
 
 
-# Sums of the same weights in another order differ by rounding, which must not break a tie.
-_TIE = 1e-12
+# The primal, the dual and the KKT conditions, evaluated at a solution.
 
 
 @dataclass(frozen=True, eq=False)
@@ -301,49 +343,48 @@ def unbiased_scores(problem: Problem, alpha: np.ndarray, beta: np.ndarray) -> np
 def certificate_at(
     problem: Problem, alpha: np.ndarray, beta: np.ndarray, bias: np.ndarray, unbiased: np.ndarray
 ) -> Certificate:
-    """The certificate of these multipliers and biases, given their `unbiased_scores`.
-
-    There may be millions of rows, so an array that has served its purpose is overwritten.
-    """
+    """The certificate of these multipliers and biases, given their `unbiased_scores`."""
     g = problem.coefficients(alpha, beta)
-    squared_norms = np.maximum(np.vecdot(g, unbiased), 0)
-    equality_violation = np.abs(g.sum(axis=1)).max()
-    if problem.n_views > 2:
-        equality_violation = max(equality_violation, _largest_magnitude(beta.sum(axis=0)))
-    scores = np.add(unbiased, np.reshape(bias, (-1, 1)), out=g)
+    squared_norms = np.maximum(np.vecdot(g, unbiased), 0)  # |w_k|^2 = g_k' K_k g_k
+    scores = unbiased + np.reshape(bias, (-1, 1))  # f_k = K_k g_k + b_k
 
+    # The least slacks that satisfy the constraints of problem (1). Here eta = eta+ - eta-.
     shortfall = 1 - problem.y * scores[:, problem.labeled]
     xi = np.maximum(shortfall, 0) * (problem.C > 0)
-    bound, epsilon = problem.beta_bound, beta_epsilon(problem)
-    disagreement = _disagreement(problem, scores)
+    disagreement, epsilon = _disagreement(problem, scores), beta_epsilon(problem)
     eta = disagreement - np.clip(disagreement, -epsilon, epsilon)
     if problem.agreement_weights is not None:
         eta *= problem.beta_weights > 0
 
-    # Complementary slackness makes each row's terms zero. Together they are the duality gap.
-    margin_terms = problem.C * xi - alpha * shortfall
-    agreement_terms = np.multiply(beta, disagreement, out=disagreement)
-    costs = np.abs(eta)
-    costs *= bound
-    disagreement_cost = costs.sum()
-    agreement_terms += costs
-    np.abs(beta, out=costs)
-    costs *= epsilon
-    epsilon_cost = costs.sum()
-    agreement_terms += costs
+    # The primal: 1/2 sum_k |w_k|^2 + sum_k C_k sum(xi_k) + C_eta sum(eta+ + eta-).
+    margin_costs, agreement_costs = problem.C * xi, problem.beta_bound * np.abs(eta)
+    primal = squared_norms.sum() / 2 + margin_costs.sum() + agreement_costs.sum()
 
-    primal = squared_norms.sum() / 2 + (problem.C * xi).sum() + disagreement_cost
-    dual = alpha.sum() - squared_norms.sum() / 2 - epsilon_cost
-    excess = np.abs(beta, out=costs)
-    excess -= bound
+    # The dual: sum_k sum(alpha_k) - 1/2 sum_k g_k' K_k g_k, less the term of a positive epsilon.
+    epsilon_costs = epsilon * np.abs(beta)
+    dual = alpha.sum() - squared_norms.sum() / 2 - epsilon_costs.sum()
+
+    # Each row has a share of the duality gap, which is zero exactly if it meets the KKT conditions.
+    margin_gaps = margin_costs - alpha * shortfall
+    agreement_gaps = beta * disagreement + agreement_costs + epsilon_costs
     kkt = {
-        "box": float(max(0, -alpha.min(), (alpha - problem.C).max(), excess.max(initial=0))),
-        "equality": float(equality_violation),
-        "complementarity": max(
-            _largest_magnitude(margin_terms), _largest_magnitude(agreement_terms)
-        ),
+        "box": _box_violation(problem, alpha, beta),
+        "equality": _equality_violation(problem, g, beta),
+        "complementarity": max(map(_largest_magnitude, (margin_gaps, agreement_gaps))),
     }
     return Certificate(float(primal), float(dual), kkt, scores, xi, eta, squared_norms)
+
+
+def _box_violation(problem: Problem, alpha: np.ndarray, beta: np.ndarray) -> float:
+    """Of 0 <= alpha_ki <= C_k and -C_eta <= beta_j <= C_eta."""
+    of_beta = (np.abs(beta) - problem.beta_bound).max(initial=0)
+    return float(max(0, -alpha.min(), (alpha - problem.C).max(), of_beta))
+
+
+def _equality_violation(problem: Problem, g: np.ndarray, beta: np.ndarray) -> float:
+    """Of sum(g_k) = 0 and, with more than two views, of sum_k beta_kj = 0 on each row."""
+    of_rows = _largest_magnitude(beta.sum(axis=0)) if problem.n_views > 2 else 0.0
+    return max(_largest_magnitude(g.sum(axis=1)), of_rows)
 
 
 def beta_epsilon(problem: Problem) -> float:
@@ -391,17 +432,17 @@ def _largest_magnitude(values: np.ndarray) -> float:
     return float(max(values.max(initial=0), -values.min(initial=0)))
 
 
-Interval = tuple[float, float]
-_AT_BOUND = 1e-6  # the solvers' default tolerance
+# The biases. The KKT conditions confine each to an interval, and a central point is chosen.
 
 
 def bias_intervals(
     problem: Problem, alpha: np.ndarray, beta: np.ndarray, *, at_bound: float = _AT_BOUND
 ) -> tuple[Interval, Interval, Interval]:
-    """The intervals :eq:`eq-bias-intervals` for :math:`b_1`, :math:`b_2` and :math:`b_1 - b_2`.
+    """The intervals in which the KKT conditions allow b_1, b_2 and b_1 - b_2 to lie.
 
-    A multiplier within the fraction ``at_bound`` of a bound counts as being on it. For an
-    inexact solution the two ends of an interval can cross slightly.
+    They are derived as :eq:`eq-bias-intervals`. A multiplier within the fraction ``at_bound`` of
+    a bound counts as being on it. For an inexact solution the two ends of an interval can cross
+    slightly.
     """
     if problem.n_views != 2:
         raise ValueError(
@@ -414,7 +455,8 @@ def bias_intervals(
 def recover_biases(problem: Problem, alpha: np.ndarray, beta: np.ndarray) -> np.ndarray:
     """Return optimal biases, given optimal multipliers.
 
-    It works even if no multiplier is free, that is, strictly between its bounds.
+    A free multiplier, that is, one strictly between its bounds, fixes a bias:
+    ``b_k = y_i - (K_k g_k)_i``. This function works even if no multiplier is free.
     """
     unbiased = unbiased_scores(problem, alpha, beta)
     biases, _ = biases_at(problem, alpha, beta, unbiased, _AT_BOUND)

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
 
+from svm2k._data.tables import Table
 from svm2k._utils.checks import positive, positive_integer
 from svm2k._utils.memory import require_memory
 from svm2k._views.grams import FactorGram, as_float
@@ -22,12 +22,22 @@ if TYPE_CHECKING:
 
 # cvxpy and Clarabel each keep several sparse copies of the features.
 _BYTES_PER_ENTRY = 200
+_DEFAULT_MAX_ITER = 200  # Clarabel's own default
+# Clarabel must go far below `tol`, because the certificate rebuilds w from the multipliers.
+_ACCURACY_PER_TOL = 1e-5
+_LEAST_ACCURACY = 1e-11
+# Clarabel's long steps can stall on a degenerate problem, where shorter ones succeed. Each attempt
+# gives a share of the longest feasible step, and a factor on the accuracy.
+_ATTEMPTS = ((0.99, 1), (0.9, 1e-3), (0.6, 1e-3))
+
+_AlphaBetaBias = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def primal_model(problem: Problem) -> "cvxpy.Problem":
-    """The primal :eq:`eq-primal`, or :eq:`eq-many-primal`, as a cvxpy problem.
+    """Problem (1) as a cvxpy problem; :mod:`svm2k.problem` prints it.
 
-    A Gram matrix enters through features that reproduce it, so it may be singular.
+    With more than two views it is :eq:`eq-many-primal`. A Gram matrix enters through features that
+    reproduce it, so it may be singular.
     """
     import cvxpy as cp
 
@@ -58,9 +68,10 @@ def primal_model(problem: Problem) -> "cvxpy.Problem":
 
 
 def dual_model(problem: Problem) -> "cvxpy.Problem":
-    """The dual :eq:`eq-dual`, or :eq:`eq-many-dual`, as a cvxpy problem.
+    """The dual of problem (1) as a cvxpy problem; :mod:`svm2k.problem` prints it.
 
-    It is a maximization, with the primal's value.
+    It is a maximization, with the primal's value. With more than two views it is
+    :eq:`eq-many-dual`.
     """
     import cvxpy as cp
 
@@ -91,22 +102,11 @@ def check_cvxpy_memory(n_rows: int, n_entries: int) -> None:
     require_memory(_BYTES_PER_ENTRY * n_entries, f"A cvxpy model of {n_rows:,} rows")
 
 
-def _features(problem: Problem) -> list[np.ndarray | sparse.sparray]:
+def _features(problem: Problem) -> list[Table]:
     n = problem.n_rows
     entries = sum(g.features.size if isinstance(g, FactorGram) else n * n for g in problem.grams)
     check_cvxpy_memory(n, entries)
     return [as_float(gram.factor()) for gram in problem.grams]
-
-
-_DEFAULT_MAX_ITER = 200  # Clarabel's own default
-# Clarabel must go far below `tol`, because the certificate rebuilds w from the multipliers.
-_ACCURACY_PER_TOL = 1e-5
-_LEAST_ACCURACY = 1e-11
-# Clarabel's long steps can stall on a degenerate problem, where shorter ones succeed. Each attempt
-# gives a share of the longest feasible step, and a factor on the accuracy.
-_ATTEMPTS = ((0.99, 1), (0.9, 1e-3), (0.6, 1e-3))
-
-_AlphaBetaBias = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def solve_primal(problem: Problem, *, tol: float = 1e-6, max_iter: int | None = None) -> Solution:
