@@ -50,7 +50,7 @@ def solve_interior_point(
     max_iter: int | None = None,
     callback: Progress | None = None,
 ) -> Solution:
-    """Solve the dual :eq:`eq-dual` in time linear in the rows and quadratic in the columns.
+    """Solve the dual of problem (1) in time linear in the rows and quadratic in the columns.
 
     It takes any number of views. A Gram matrix is factored first, which suits one of low rank.
     With more than two views whose columns outnumber the rows, it works on the Gram matrices

@@ -1,4 +1,19 @@
-"""Sequential minimal optimization, for any kernels and any number of views."""
+"""Sequential minimal optimization (SMO), the solver of a default fit.
+
+With the dual's variables in one vector x = (y * alpha_1, y * alpha_2, beta), it minimizes
+
+    F(x) = x'Qx / 2 - y'x_1 - y'x_2     over a box, with sum(x_1) = -sum(x_3) = -sum(x_2),
+
+by moves of two or three variables that keep the equalities true. From top to bottom:
+
+1. The start. Under a moderate penalty nearly every beta ends on a bound, the one that opposes its
+   row's disagreement. A problem on a sample of the rows guesses those bounds.
+2. Rounds. Each improves x, and then certifies it on all the rows and the exact kernels.
+3. A round builds Q only for a block of the variables that are in doubt. `_working_set` solves
+   that block, with the compiled `_moves`.
+
+With more than two views that must agree, a round is `_smo_many_views`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -37,8 +52,27 @@ from svm2k.solvers._working_set import (
 # The default limit on the moves only stops a run that has gone wrong; fits take far fewer.
 _BASE_MOVES = 10**6
 _MOVES_PER_VARIABLE = 1000
+
+# A guess saves more time than it takes if there are this many betas, and this many for each label.
+_FEWEST_TO_GUESS, _BETAS_PER_LABEL = 1000, 6
+# The sample is this share of the agreement rows, within these limits.
+_SAMPLE_SHARE, _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 1 / 16, 100, 1500
 # A solution that only serves as a guess needs no smaller gap than this.
 _SAMPLE_TOL = 1e-2
+# The kernels' diagonal is estimated from this many rows.
+_ROWS_FOR_A_CURVATURE = 16
+
+# A block is this share of the variables, from a least size to one whose Hessian takes 100 MB.
+_BLOCK_SHARE, _SMALLEST_BLOCK, _USUAL_LIMIT = 1 / 5, 400, 3500
+# But it has room for this many times the free variables, up to a Hessian of 1.2 GB.
+_ROOM, _LARGEST_BLOCK = 2, 12_000
+# If more than this share of the variables is in doubt, one Hessian of them all is quicker than
+# block after block.
+_MOST_IN_DOUBT = 1 / 4
+# Each group gets this share of a block for each direction, so that triple moves stay possible.
+_GROUP_SHARE = 1 / 16
+# A block is solved until this share of its gap is left.
+_BLOCK_GAP_SHARE = 1e-4
 
 
 def solve_smo(
@@ -49,7 +83,7 @@ def solve_smo(
     start: Solution | None = None,
     callback: Progress | None = None,
 ) -> Solution:
-    """Solve the dual :eq:`eq-dual` by moves of a few variables at a time.
+    """Solve the dual of problem (1) by moves of a few variables at a time.
 
     Parameters
     ----------
@@ -109,6 +143,9 @@ class Point:
         self.x, self.g = x, g
 
 
+# 1. The start.
+
+
 @np.errstate(all="ignore")  # An overflow shows in the certificate, and is reported then.
 def starting_points(
     problems: Sequence[Problem], starts: Sequence[Solution | None], max_iter: int | None
@@ -128,6 +165,100 @@ def starting_points(
             for point, own in zip(not_zero, scores.T, strict=True):
                 point.unbiased[k] = own
     return points
+
+
+def _guess(problem: Problem, max_iter: int | None) -> Point:
+    """A start from the solution on a sample of the rows, or zero if that is as good a start."""
+    sampled = _sampled_problem(problem)
+    if sampled is None:
+        return Point(problem)
+    run = SMORun(_SAMPLE_TOL, (max_iter or _most_moves(sampled)) // 2, callback=None)
+    on_sample = _solve_in_rounds(Point(sampled), _SAMPLE_TOL, run)
+    beta = _guess_betas(problem, on_sample)
+    x = None if beta is None else _as_vector(problem, on_sample.alpha, beta)
+    return Point(problem, x, run.n_moves)
+
+
+def is_worth_a_guess(n_labeled: int, n_betas: int) -> bool:
+    """The sample holds all the labels, so with many of them it is most of the problem."""
+    if 2 * n_labeled + n_betas > _LARGEST_BLOCK:
+        return n_betas >= _FEWEST_TO_GUESS
+    return n_betas >= max(_FEWEST_TO_GUESS, _BETAS_PER_LABEL * n_labeled)
+
+
+def _sampled_problem(problem: Problem) -> Problem | None:
+    """All the labels, and a sample of the agreement rows that carries the penalty of them all.
+
+    It is None if the problem is not worth a guess.
+    """
+    paired = np.flatnonzero(problem.beta_bound)
+    if problem.n_views != 2 or not is_worth_a_guess(len(problem.y), len(paired)):
+        return None
+    size = int(np.clip(_SAMPLE_SHARE * len(paired), _SMALLEST_SAMPLE, _LARGEST_SAMPLE))
+    sample = np.sort(np.random.default_rng(0).choice(paired, size, replace=False))
+    weights = problem.agreement_weights
+    return replace(
+        problem,
+        agreeing=problem.agreeing[sample],
+        agreement_weights=None if weights is None else weights[:, sample],
+        C_eta=problem.C_eta * problem.beta_bound.sum() / problem.beta_bound[sample].sum(),
+        workspace=None,
+    )
+
+
+def _guess_betas(problem: Problem, on_sample: Solution) -> np.ndarray | None:
+    """Betas that go with the alphas of `on_sample`, or None if too many of them would be free."""
+    scores, bound = on_sample.certificate.scores, problem.beta_bound
+    disagreement = (scores[0] - scores[1])[problem.agreeing]
+    fits_one_block = problem.C.size + len(bound) <= _LARGEST_BLOCK
+    if fits_one_block and _share_in_doubt(problem, disagreement) > _MOST_IN_DOUBT:
+        return None
+    beta = -bound * np.sign(disagreement) * (np.abs(disagreement) > problem.epsilon)
+
+    # The equalities hold if the betas have the sample's sum. So the rows that lean least against a
+    # change give way first, each as far as its opposite bound.
+    excess = beta.sum() - on_sample.beta.sum()
+    direction = -np.sign(excess)
+    order = np.argsort(direction * disagreement)
+    room = (bound - direction * beta)[order]
+    beta[order] += direction * np.clip(abs(excess) - (room.cumsum() - room), 0, room)
+    return beta
+
+
+def _share_in_doubt(problem: Problem, disagreement: np.ndarray) -> float:
+    """The share of the rows whose disagreement is small enough for their own beta to cancel."""
+    rows = problem.agreeing[:_ROWS_FOR_A_CURVATURE]
+    curvature = sum(gram.block(rows, rows).diagonal().mean() for gram in problem.grams)
+    distance = np.abs(np.abs(disagreement) - problem.epsilon)
+    return float(np.mean(distance < curvature * problem.beta_bound))
+
+
+def _warm_start(problem: Problem, start: Solution) -> np.ndarray:
+    """Carry the multipliers of a similar problem over to this one."""
+    if len(start.alpha) != problem.n_views:
+        raise ValueError(
+            f"`start` has {len(start.alpha)} view(s), but the problem has {problem.n_views}."
+        )
+    if start.alpha.shape != problem.C.shape or start.beta.shape != problem.beta_bound.shape:
+        raise ValueError(
+            f"`start` has {start.alpha.shape[1]} labeled and {start.beta.shape[-1]} "
+            f"agreement rows, but the problem has {len(problem.y)} and {len(problem.agreeing)}."
+        )
+    # A solution does not record its C_eta. But if several betas share the largest size, that was
+    # their bound, and scaling them all to the new bound keeps the same rows on it.
+    unweighted = safe_ratio(start.beta, problem.beta_weights)
+    old_C_eta = np.abs(unweighted).max(initial=0)
+    beta = start.beta
+    if old_C_eta > 0 and np.count_nonzero(np.abs(unweighted) == old_C_eta) > 1:
+        beta = unweighted / old_C_eta * problem.beta_bound
+    return _as_vector(problem, *into_feasible_set(problem, start.alpha, beta))
+
+
+def _as_vector(problem: Problem, alpha: np.ndarray, beta: np.ndarray) -> np.ndarray:
+    return np.concatenate([(problem.y * alpha).ravel(), beta.ravel()[: n_betas(problem)]])
+
+
+# 2. Rounds, each of which ends with a certificate.
 
 
 def solve_from(
@@ -186,16 +317,27 @@ def _solve_in_rounds(point: Point, tol: float, run: SMORun) -> Solution:
         take_round()
 
 
-def _guess(problem: Problem, max_iter: int | None) -> Point:
-    """A start from the solution on a sample of the rows, or zero if that is as good a start."""
-    sampled = sampled_problem(problem)
-    if sampled is None:
-        return Point(problem)
-    run = SMORun(_SAMPLE_TOL, (max_iter or _most_moves(sampled)) // 2, callback=None)
-    on_sample = _solve_in_rounds(Point(sampled), _SAMPLE_TOL, run)
-    beta = guess_betas(problem, on_sample)
-    x = None if beta is None else _as_vector(problem, on_sample.alpha, beta)
-    return Point(problem, x, run.n_moves)
+def _initial_state(problem: Problem, x: np.ndarray) -> np.ndarray:
+    n_alphas = problem.C.size
+    state = np.zeros((moves.N_STATE_ROWS, n_alphas + n_betas(problem)))
+    state[LOWER, :n_alphas], state[UPPER, :n_alphas] = alpha_box(problem)
+    if problem.is_coupled:
+        bound = problem.beta_bound.ravel()
+        state[LOWER, n_alphas:], state[UPPER, n_alphas:] = -bound, bound
+        state[EPSILON, n_alphas:] = beta_epsilon(problem)
+    state[X] = x
+    moves.refresh_offsets(state)
+    return state
+
+
+def _gradient(problem: Problem, unbiased: np.ndarray) -> np.ndarray:
+    residuals = (unbiased[:, problem.labeled] - problem.y).ravel()
+    if not problem.is_coupled:
+        return residuals
+    if problem.n_views > 2:
+        return np.concatenate([residuals, unbiased[:, problem.agreeing].ravel()])
+    disagreement = (unbiased[0] - unbiased[1])[problem.agreeing]
+    return np.concatenate([residuals, disagreement])
 
 
 def _solve_in_pairs(
@@ -222,70 +364,7 @@ def _solve_in_pairs(
     return Solution(alpha, beta, bias, certificate, "smo", sum(part.n_iter for part in parts))
 
 
-def _initial_state(problem: Problem, x: np.ndarray) -> np.ndarray:
-    n_alphas = problem.C.size
-    state = np.zeros((moves.N_STATE_ROWS, n_alphas + n_betas(problem)))
-    state[LOWER, :n_alphas], state[UPPER, :n_alphas] = alpha_box(problem)
-    if problem.is_coupled:
-        bound = problem.beta_bound.ravel()
-        state[LOWER, n_alphas:], state[UPPER, n_alphas:] = -bound, bound
-        state[EPSILON, n_alphas:] = beta_epsilon(problem)
-    state[X] = x
-    moves.refresh_offsets(state)
-    return state
-
-
-def _warm_start(problem: Problem, start: Solution) -> np.ndarray:
-    """Carry the multipliers of a similar problem over to this one."""
-    if len(start.alpha) != problem.n_views:
-        raise ValueError(
-            f"`start` has {len(start.alpha)} view(s), but the problem has {problem.n_views}."
-        )
-    if start.alpha.shape != problem.C.shape or start.beta.shape != problem.beta_bound.shape:
-        raise ValueError(
-            f"`start` has {start.alpha.shape[1]} labeled and {start.beta.shape[-1]} "
-            f"agreement rows, but the problem has {len(problem.y)} and {len(problem.agreeing)}."
-        )
-    # A solution does not record its C_eta. But if several betas share the largest size, that was
-    # their bound, and scaling them all to the new bound keeps the same rows on it.
-    unweighted = safe_ratio(start.beta, problem.beta_weights)
-    old_C_eta = np.abs(unweighted).max(initial=0)
-    beta = start.beta
-    if old_C_eta > 0 and np.count_nonzero(np.abs(unweighted) == old_C_eta) > 1:
-        beta = unweighted / old_C_eta * problem.beta_bound
-    return _as_vector(problem, *into_feasible_set(problem, start.alpha, beta))
-
-
-def _as_vector(problem: Problem, alpha: np.ndarray, beta: np.ndarray) -> np.ndarray:
-    return np.concatenate([(problem.y * alpha).ravel(), beta.ravel()[: n_betas(problem)]])
-
-
-def _gradient(problem: Problem, unbiased: np.ndarray) -> np.ndarray:
-    residuals = (unbiased[:, problem.labeled] - problem.y).ravel()
-    if not problem.is_coupled:
-        return residuals
-    if problem.n_views > 2:
-        return np.concatenate([residuals, unbiased[:, problem.agreeing].ravel()])
-    disagreement = (unbiased[0] - unbiased[1])[problem.agreeing]
-    return np.concatenate([residuals, disagreement])
-
-
-# A block is this share of the variables, from a least size to one whose Hessian takes 100 MB.
-_BLOCK_SHARE, _SMALLEST_BLOCK, _USUAL_LIMIT = 1 / 5, 400, 3500
-# But it has room for this many times the free variables, up to a Hessian of 1.2 GB.
-_ROOM, _LARGEST_BLOCK = 2, 12_000
-# If more than this share of the variables is in doubt, one Hessian of them all is quicker than
-# block after block.
-_MOST_IN_DOUBT = 1 / 4
-# Each group gets this share of a block for each direction, so that triple moves stay possible.
-_GROUP_SHARE = 1 / 16
-# A block is solved until this share of its gap is left.
-_BLOCK_GAP_SHARE = 1e-4
-# The sample is this share of the agreement rows, within these limits.
-_SAMPLE_SHARE, _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 1 / 16, 100, 1500
-# A guess saves more time than it takes if there are this many betas, and this many for each label.
-_FEWEST_TO_GUESS, _BETAS_PER_LABEL = 1000, 6
-_ROWS_FOR_A_CURVATURE = 16
+# 3. One round for two views: a block of variables, and its Hessian.
 
 
 class TwoViewBlocks:
@@ -314,11 +393,12 @@ class TwoViewBlocks:
 
 
 def _block_size(state: np.ndarray, edges: np.ndarray) -> int:
-    n_variables, n_betas = state.shape[1], edges[3] - edges[2]
+    n_variables = state.shape[1]
     n_in_doubt = n_free = len(free_variables(state))
     if not state[X].any():
         # Few betas stay at zero, and without betas it is the alphas that must be sorted out.
-        n_in_doubt = n_betas or n_variables
+        n_betas = edges[3] - edges[2]
+        n_in_doubt = n_betas if n_betas > 0 else n_variables
     if n_variables <= _LARGEST_BLOCK and n_in_doubt > _MOST_IN_DOUBT * n_variables:
         return n_variables
     usual = min(max(_BLOCK_SHARE * n_variables, _SMALLEST_BLOCK), _USUAL_LIMIT)
@@ -347,60 +427,6 @@ def _largest(values: np.ndarray, count: int) -> np.ndarray:
     if count >= len(values):
         return np.arange(len(values))
     return np.argpartition(-values, count)[:count]
-
-
-def is_worth_a_guess(n_labeled: int, n_betas: int) -> bool:
-    """The sample holds all the labels, so with many of them it is most of the problem."""
-    if 2 * n_labeled + n_betas > _LARGEST_BLOCK:
-        return n_betas >= _FEWEST_TO_GUESS
-    return n_betas >= max(_FEWEST_TO_GUESS, _BETAS_PER_LABEL * n_labeled)
-
-
-def sampled_problem(problem: Problem) -> Problem | None:
-    """All the labels, and a sample of the agreement rows that carries the penalty of them all.
-
-    It is None if the problem is not worth a guess.
-    """
-    paired = np.flatnonzero(problem.beta_bound)
-    if problem.n_views != 2 or not is_worth_a_guess(len(problem.y), len(paired)):
-        return None
-    size = int(np.clip(_SAMPLE_SHARE * len(paired), _SMALLEST_SAMPLE, _LARGEST_SAMPLE))
-    sample = np.sort(np.random.default_rng(0).choice(paired, size, replace=False))
-    weights = problem.agreement_weights
-    return replace(
-        problem,
-        agreeing=problem.agreeing[sample],
-        agreement_weights=None if weights is None else weights[:, sample],
-        C_eta=problem.C_eta * problem.beta_bound.sum() / problem.beta_bound[sample].sum(),
-        workspace=None,
-    )
-
-
-def guess_betas(problem: Problem, on_sample: Solution) -> np.ndarray | None:
-    """Betas that go with the alphas of `on_sample`, or None if too many of them would be free."""
-    scores, bound = on_sample.certificate.scores, problem.beta_bound
-    disagreement = (scores[0] - scores[1])[problem.agreeing]
-    fits_one_block = problem.C.size + len(bound) <= _LARGEST_BLOCK
-    if fits_one_block and _share_in_doubt(problem, disagreement) > _MOST_IN_DOUBT:
-        return None
-    beta = -bound * np.sign(disagreement) * (np.abs(disagreement) > problem.epsilon)
-
-    # The equalities hold if the betas have the sample's sum. So the rows that lean least against a
-    # change give way first, each as far as its opposite bound.
-    excess = beta.sum() - on_sample.beta.sum()
-    direction = -np.sign(excess)
-    order = np.argsort(direction * disagreement)
-    room = (bound - direction * beta)[order]
-    beta[order] += direction * np.clip(abs(excess) - (room.cumsum() - room), 0, room)
-    return beta
-
-
-def _share_in_doubt(problem: Problem, disagreement: np.ndarray) -> float:
-    """The share of the rows whose disagreement is small enough for their own beta to cancel."""
-    rows = problem.agreeing[:_ROWS_FOR_A_CURVATURE]
-    curvature = sum(gram.block(rows, rows).diagonal().mean() for gram in problem.grams)
-    distance = np.abs(np.abs(disagreement) - problem.epsilon)
-    return float(np.mean(distance < curvature * problem.beta_bound))
 
 
 class Hessian:
