@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from svm2k.bounds import ball_complexity, coregularized_kernel
+from svm2k.bounds._arguments import checked_pair
 from svm2k.bounds._coregularization import penalty_grid
-from svm2k.bounds._grams import checked_pair
 
 
 @pytest.mark.parametrize("penalty", [0.0, 0.3, 50.0])

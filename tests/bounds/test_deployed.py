@@ -12,9 +12,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from svm2k import SVM2K, SVM2KCV
 from svm2k._estimators.refit import Refitter
 from svm2k.bounds import report
-from svm2k.bounds._deployed import Deployed, Spare
-from svm2k.bounds._deployed_proxies import hold_out_proxy
-from svm2k.bounds._partitions import assignments, partitions
+from svm2k.bounds._deployed_proxies import assignments, hold_out_proxy, partitions
+from svm2k.bounds._models import Deployed, Spare
 
 PROXY_BOUNDS = ["cluster proxy bound", "hold-out proxy bound"]
 ON_NEW_ROWS = [f"{name} on new rows" for name in PROXY_BOUNDS]

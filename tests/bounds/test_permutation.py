@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from svm2k.bounds._permutation import pooled, significant_difference
-from svm2k.bounds._statistics import total_shift
+from svm2k.bounds._sampling import pooled, significant_difference, total_shift
 
 
 def rejects(values, first, level, rng):
@@ -13,7 +12,7 @@ def rejects(values, first, level, rng):
 
 
 def test_the_level_holds_for_all_the_statistics_together(monkeypatch):
-    monkeypatch.setattr("svm2k.bounds._permutation._N_PERMUTATIONS", 200)
+    monkeypatch.setattr("svm2k.bounds._sampling._N_PERMUTATIONS", 200)
     rng = np.random.default_rng(0)
     values = np.c_[rng.normal(size=(60, 4)), rng.random(60) < 0.1, np.ones(60)]
     alarms = [rejects(values, rng.permutation(60)[:15], 0.05, rng) for _ in range(400)]

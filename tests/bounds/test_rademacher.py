@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 from svm2k.bounds import ball_complexity, rademacher_complexity, trace_bound
-from svm2k.bounds._cone_program import dual_model, solve_each
+from svm2k.bounds._rademacher import solve_each
+from svm2k_book.cone_dual import dual_model
 
 M = 8
 SIGMA = np.random.default_rng(0).choice([-1, 1], (5, M))

@@ -168,6 +168,6 @@ def test_a_kernel_that_passed_the_fit_is_not_refused_but_flagged(two_views):
 
 def test_each_gram_matrix_is_checked_once(data, monkeypatch):
     seen = []
-    monkeypatch.setattr("svm2k.bounds._grams.low_rank_factor", seen.append)
+    monkeypatch.setattr("svm2k.bounds._arguments.low_rank_factor", seen.append)
     fitted_report(*data[:2])
     assert len(seen) == 2

@@ -212,7 +212,7 @@ def test_the_number_of_draws_changes_neither_the_proxy_nor_the_verdict(two_views
         states.append((proxy.test.tolist(), rng.bit_generator.state))
         return {}
 
-    monkeypatch.setattr("svm2k.bounds._reporting.sampling_violations", noting)
+    monkeypatch.setattr("svm2k.bounds._report.sampling_violations", noting)
     for n_draws in (3, 20):
         report(model, views, y, n_draws=n_draws)
     assert states[0] == states[1]

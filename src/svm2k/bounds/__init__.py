@@ -5,17 +5,20 @@ them, and guarantee nothing. The other bounds are proved in the book, each under
 that its description gives. A bound on the error is vacuous if it is 1 or more.
 """
 
-from svm2k.bounds._clusters import cluster_proxies
-from svm2k.bounds._coregularization import coregularized_kernel
-from svm2k.bounds._disagreement import repaired_D, repaired_D_hat
-from svm2k.bounds._display import Report
-from svm2k.bounds._generalization import coregularized_bound, margin_bound
+from svm2k.bounds._coregularization import coregularized_bound, coregularized_kernel
 from svm2k.bounds._models import svm2k_complexity, svm_complexity
 from svm2k.bounds._pac_bayes import pac_bayes_bound, transductive_pac_bayes_bound
-from svm2k.bounds._printed import printed_D, printed_D_hat, printed_theorem_1
-from svm2k.bounds._proxy import proxy_bound, transductive_proxy_bound
-from svm2k.bounds._rademacher import ball_complexity, rademacher_complexity, trace_bound
-from svm2k.bounds._reporting import report
+from svm2k.bounds._paper import (
+    ball_complexity,
+    printed_D,
+    printed_D_hat,
+    printed_theorem_1,
+    rademacher_complexity,
+    trace_bound,
+)
+from svm2k.bounds._proxy import cluster_proxies, proxy_bound, transductive_proxy_bound
+from svm2k.bounds._repaired import margin_bound, repaired_D, repaired_D_hat
+from svm2k.bounds._report import Report, report
 from svm2k.bounds._results import Bound, Complexity
 
 __all__ = [

@@ -1,15 +1,25 @@
-"""The kernel whose norm penalizes disagreement: the co-regularized kernel."""
+"""The kernel whose norm penalizes disagreement, and the bound in closed form that it gives."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import eigh
 
 from svm2k._views.grams import gram_factor
-from svm2k.bounds._checks import Array, check_size
-from svm2k.bounds._grams import Grams, checked_pair
+from svm2k.bounds._arguments import (
+    Array,
+    Grams,
+    check_delta,
+    check_size,
+    checked_function_pair,
+    checked_pair,
+)
+from svm2k.bounds._repaired import NEW_ROWS, confidence_term, ramp_loss
+from svm2k.bounds._results import Bound
 
 # The grid of penalties, in units of one over the trace of the summed kernel on the agreement rows.
 _RELATIVE_PENALTIES = np.array([0, 4, 16, 64, 256, 1024, 4096])
+# The grid of radii. Like the penalties, it is fixed before any label is seen.
+_JOINT_RADII = 2.0 ** (np.arange(12) / 2)
 
 
 def _contrasts(grams: Grams, rows: slice) -> tuple[Array, Array]:
@@ -71,3 +81,38 @@ def coregularized_kernel(K1: ArrayLike, K2: ArrayLike, n_labeled: int, *, penalt
     eigenvalues, contrasts = _contrasts(grams, slice(n_labeled, None))
     scaled = contrasts * np.sqrt(penalty / (1 + penalty * eigenvalues))
     return grams[0].matrix + grams[1].matrix + 2 - scaled @ scaled.T
+
+
+def coregularized_bound(
+    K1: ArrayLike,
+    K2: ArrayLike,
+    y: ArrayLike,
+    scores: ArrayLike,
+    norms: ArrayLike,
+    *,
+    delta: float = 0.05,
+) -> Bound:
+    """Bound the error in closed form, by :eq:`eq-computing-coregularized-bound`.
+
+    The arguments and the assumptions are those of :func:`margin_bound`.
+
+    Returns
+    -------
+    Bound
+    """
+    delta = check_delta(delta)
+    pair = checked_function_pair(K1, K2, y, scores, norms)
+    m = len(pair.y)
+    penalties, diagonals = penalty_grid(pair.grams, slice(m, None))
+    joint_norms = np.sqrt(pair.squared_norms(penalties, slice(m, None)))
+
+    losses = np.array([ramp_loss(pair.margins, norm, _JOINT_RADII) for norm in joint_norms])
+    complexities = np.outer(np.sqrt(diagonals[:, :m].sum(axis=1)) / m, _JOINT_RADII)
+    best = np.unravel_index(np.argmin(losses + complexities), losses.shape)
+    terms = {
+        "observed": losses[best],
+        "complexity": complexities[best],
+        "confidence": confidence_term(losses.size, delta, m),
+    }
+    details = {"penalty": penalties[best[0]], "radius": _JOINT_RADII[best[1]]}
+    return Bound("co-regularized bound", NEW_ROWS, True, terms, details, on_new_rows=True)

@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, rel_entr
 from scipy.stats import binom
 
-from svm2k.bounds._checks import Array, check_delta
+from svm2k.bounds._arguments import Array, FunctionPair, check_delta, checked_function_pair
 from svm2k.bounds._coregularization import penalty_grid
-from svm2k.bounds._function_pair import FunctionPair, checked_function_pair
-from svm2k.bounds._generalization import NEW_ROWS
+from svm2k.bounds._repaired import NEW_ROWS
 from svm2k.bounds._results import Bound
 
 Form = Literal["catoni", "kl"]

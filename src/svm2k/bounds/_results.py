@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from svm2k.bounds._checks import Array, check_delta
+from svm2k.bounds._arguments import Array, check_delta
 
 
 @dataclass(frozen=True, repr=False)

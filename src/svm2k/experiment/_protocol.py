@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from svm2k import bounds
 from svm2k._estimators.svm2k import SVM2K
-from svm2k.bounds._grams import checked_pair
+from svm2k.bounds._arguments import checked_pair
 from svm2k.experiment._choice import choose
 from svm2k.experiment._methods import METHODS, VOTE, MethodFit, MethodSettings, svm2k_inputs
 from svm2k.experiment._settings import Settings

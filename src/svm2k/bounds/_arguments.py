@@ -1,14 +1,59 @@
-"""Gram matrices that have been checked, held whole or as a thin factor."""
+"""The arguments that the bounds share, checked: numbers, Gram matrices and a fitted pair."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from svm2k._utils.checks import per_view, positive, positive_integer
 from svm2k._views.grams import DenseGram, FactorGram, gram_factor, whole
 from svm2k._views.validation import checked_gram
-from svm2k.bounds._checks import Array, check_split
+
+Array = NDArray[np.float64]
+Seed = int | np.random.Generator | None
+Views = ArrayLike | Sequence[ArrayLike]  # `X`, as the estimators take it
+
+
+def check_delta(delta: float) -> float:
+    """Return a probability of failure."""
+    if not (isinstance(delta, Real) and 0 < delta < 1):
+        raise ValueError(f"delta must lie strictly between 0 and 1; got {delta!r}.")
+    return float(delta)
+
+
+def check_size(name: str, value: object) -> float:
+    """Return one finite number that is not negative."""
+    return positive(name, value, or_zero=True)
+
+
+def check_pair(name: str, value: ArrayLike) -> Array:
+    """Return one size for each view, from one value or a pair."""
+    return np.array([check_size(name, entry) for entry in per_view(name, value)])
+
+
+def check_split(n_rows: int, n_labeled: int) -> None:
+    """Require some rows to be labeled, and some not."""
+    if positive_integer("The number of labeled rows", n_labeled) >= n_rows:
+        raise ValueError(
+            f"There are no unlabeled rows: {n_labeled} rows are labeled, out of {n_rows}. "
+            "Pass the labeled rows first and the unlabeled rows after them."
+        )
+
+
+def check_signs(
+    name: str, signs: ArrayLike, ndim: int, allowed: tuple[int, ...] = (-1, 1)
+) -> Array:
+    """Return a non-empty array of -1 and +1; one row may stand for a matrix."""
+    values = np.atleast_2d(signs) if ndim == 2 else np.asarray(signs)
+    if values.ndim != ndim or not values.size:
+        raise ValueError(f"{name} must be a non-empty {ndim}-D array; got shape {values.shape}.")
+    if not np.isin(values, allowed).all():
+        raise ValueError(f"{name} may hold only the values {allowed}.")
+    return values.astype(np.float64)
+
 
 _MOST_COLUMNS = 400  # a wider factor saves little over the whole matrix
 _ROUNDING = 1e-13  # of the largest diagonal entry
@@ -121,3 +166,50 @@ def low_rank_factor(K: Array) -> Array | None:
             if not (np.isfinite(tolerance) and largest <= 2 * tolerance):  # NaN fails this too
                 return None
     return columns[:rank].T
+
+
+@dataclass(frozen=True)
+class FunctionPair:
+    """Gram matrices, labels, the values of f_1 and f_2 on all rows, and the norms of (w_k, b_k)."""
+
+    grams: Grams
+    y: Array
+    scores: Array
+    norms: Array
+
+    @property
+    def margins(self) -> Array:
+        """The values of y (f_1 + f_2) / 2 on the labeled rows."""
+        return self.y * self.scores[:, : len(self.y)].mean(axis=0)
+
+    def squared_norms(self, penalties: Array, rows: slice) -> Array:
+        """Return the squared co-regularized norm for each penalty on the agreement ``rows``."""
+        d = self.scores[0, rows] - self.scores[1, rows]
+        return self.norms @ self.norms + penalties * (d @ d)
+
+
+def checked_function_pair(
+    K1: ArrayLike, K2: ArrayLike, y: ArrayLike, scores: ArrayLike, norms: ArrayLike
+) -> FunctionPair:
+    """Return the checked arguments of a bound on the error."""
+    y = check_signs("y", y, ndim=1)
+    grams = checked_pair(K1, K2, len(y))
+    scores = np.asarray(scores, dtype=np.float64)
+    if scores.shape != (2, grams[0].shape[0]):
+        raise ValueError(
+            f"scores must hold f1 and f2 on every row, in shape {(2, grams[0].shape[0])}; "
+            f"got shape {scores.shape}."
+        )
+    if not np.isfinite(scores).all():
+        raise ValueError("scores holds NaN or infinity.")
+    norms = check_pair("norms", norms)
+    for view, (K, f, norm) in enumerate(zip(grams, scores, norms, strict=True), start=1):
+        # Cauchy-Schwarz gives the least norm that these scores allow. A smaller one is a mistake,
+        # and would make every bound too small.
+        least = np.max(np.abs(f) / np.sqrt(K.diagonal + 1))
+        if least > norm * (1 + 1e-4):
+            raise ValueError(
+                f"The scores of view {view} need a norm of at least {least:.4g}, but norms gives "
+                f"{norm:.4g}. It must be the norm of (w, b), with the bias."
+            )
+    return FunctionPair(grams, y, scores, norms)
