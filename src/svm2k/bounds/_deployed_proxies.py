@@ -208,15 +208,6 @@ def assignments(labels: np.ndarray, predictions: np.ndarray) -> Iterator[tuple[n
 _RANK_OF_A_KERNEL = 100  # a precomputed kernel enters through its leading components
 
 
-def proposed_scalings(tables: list[Table], present: np.ndarray) -> list[str]:
-    """The scalings that the search starts from, before it looks at the labels."""
-    return choose_scalings(_without_labels(tables, present), ["auto"] * len(tables))
-
-
-def _without_labels(tables: list[Table], present: np.ndarray) -> TrainingSet:
-    return TrainingSet.of_tables(tables, present, Labels.none(present.shape[1]))
-
-
 def label_free_features(
     tables: list[Table],
     present: np.ndarray,
@@ -235,19 +226,20 @@ def label_free_features(
         _components(tables[k], seen[present[k, seen]]) if is_kernel[k] else tables[k] for k in views
     ]
     learned_from = [table[seen] for table in numbers]
-    for k, name in zip(views, proposed_scalings(learned_from, own), strict=True):
+    unlabeled = TrainingSet.of_tables(learned_from, own, Labels.none(len(seen)))
+    for k, name in zip(views, choose_scalings(unlabeled, ["auto"] * len(views)), strict=True):
         scalings.append("uniform" if is_kernel[k] else name)
     found = {}
     for family, rank in ranks.items():
         settings = tuple(ViewSettings(family, GAMMA, rank=rank, scaling=name) for name in scalings)
-        [maps] = learn_views([settings], _without_labels(learned_from, own))
+        [maps] = learn_views([settings], unlabeled)
         mapped = {k: view.transform(X) for k, view, X in zip(views, maps, numbers, strict=True)}
         nothing = np.zeros_like(mapped[views[0]])
         found[family] = [mapped.get(k, nothing) * has[:, None] for k, has in enumerate(present)]
     return found
 
 
-def _components(kernel_rows: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _components(kernel_rows: Table, rows: np.ndarray) -> np.ndarray:
     kernel = Kernel("precomputed", "a view")
     square = kernel_rows[: kernel_rows.shape[1]]
     return principal_components(kernel, square, _RANK_OF_A_KERNEL, rows).transform(kernel_rows)

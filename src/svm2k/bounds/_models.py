@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -296,7 +296,7 @@ class Deployed:
         the commonest class shown, and scores of zero.
         """
         training, everyone = self.training, np.arange(len(self.codes))
-        changes: dict[str, Any] = {}
+        changes: dict[str, object] = {}
         if isinstance(training.estimator, SVM2K) and not training.estimator._is_automatic:
             C = training.estimator._C_of_each_view(len(training.parts))
             changes["C"] = tuple(C_factor * value for value in C)
@@ -304,7 +304,7 @@ class Deployed:
             changes["class_weight"] = None  # a dict is keyed by the user's labels, not by codes
         y = np.where(np.isin(everyone, shown), self.codes, np.nan)
         with silenced():  # a poor fit only loosens the bound, so its warnings would mislead
-            refit = training.fit(rows, y, **changes)
+            refit = training.fit(rows, y, None, **changes)
 
         commonest = int(np.bincount(self.codes[shown]).argmax())
         predicted = refit.predict(training.parts, training.present, everyone, commonest)

@@ -36,7 +36,7 @@ def _gibbs_bound(observed: Array, cost: Array, m: int, form: Form) -> Array:
     """Bound the randomized classifier's error, given KL + ln(number of priors / delta)."""
     if form == "kl":
         counts = np.arange(m + 1)
-        moment = binom.pmf(counts, m, counts / m).sum()  # the exact value of Maurer's 2 sqrt(m)
+        moment = np.sum(binom.pmf(counts, m, counts / m))  # the exact value of Maurer's 2 sqrt(m)
         return _kl_inverse(observed, (cost + np.log(moment)) / m)
     if form == "catoni":
         allowance = (cost + np.log(_CATONI_RATES.size)) / m

@@ -1,4 +1,16 @@
-"""x"""
+"""The paper's theory, in its own order: D, Theorem 1, Definition 2, Theorem 4, D-hat and R-hat.
+
+The paper's class F_{C,D} holds every f = (f_1 + f_2) / 2 with
+
+    |w_k|^2 + b_k^2 <= C^2   in both views,   and   E |f_1(u) - f_2(u)| <= D.
+
+Its C is called `radius` here, since C also names the SVM's penalty. Theorem 1 bounds the error by
+the slacks plus R-hat, the complexity of that class, and a smaller D makes R-hat smaller.
+
+The `printed_` functions evaluate the formulas exactly as printed, and none is a guarantee for a
+fitted model. `_repaired` has valid forms of them. Theorems 3 and 5 are the general inequalities
+behind D and D-hat, and have no code of their own.
+"""
 
 from typing import Literal
 
@@ -18,6 +30,159 @@ from svm2k.bounds._arguments import (
 )
 from svm2k.bounds._rademacher import suprema
 from svm2k.bounds._results import Bound, Complexity
+
+# Section 3: the disagreement, and the error.
+
+
+def printed_D(
+    K1: ArrayLike,
+    K2: ArrayLike,
+    n_labeled: int,
+    *,
+    radius: float,
+    observed: float,
+    delta: float = 0.05,
+) -> Bound:
+    """Evaluate D as the paper's section 3 prints it.
+
+    ::
+
+        D = mean_j |f_1(u_j) - f_2(u_j)|                    observed
+            + 2 C / m_U * sqrt(tr K_1 + tr K_2)             complexity
+            + 3 sqrt(2 ln(2 / delta) / (2 m_U))             confidence
+
+    The first term is the paper's ``sum(eta+ + eta-) / m_U``. The paper offers D, which is
+    :eq:`eq-disagreement-printed-d` in the book, as a bound on the expected disagreement. It does
+    not hold over the whole hypothesis class (:prf:ref:`thm-disagreement-counterexample`), whereas
+    :func:`repaired_D` does.
+
+    Parameters
+    ----------
+    K1, K2 : array-like of shape (n, n)
+        The Gram matrices, with the labeled rows first and without the bias.
+    n_labeled : int
+        The number of labeled rows.
+    radius : float
+        The paper's :math:`C`, a bound on the norm of :math:`(w_k, b_k)` in both views.
+    observed : float
+        The mean of :math:`|f_1 - f_2|` on the unlabeled rows.
+    delta : float, default=0.05
+        The probability of failure.
+
+    Returns
+    -------
+    Bound
+    """
+    delta = check_delta(delta)
+    terms, n_unlabeled = _shared_terms(K1, K2, n_labeled, radius, observed)
+    terms["confidence"] = 3 * np.sqrt(2 * np.log(2 / delta) / (2 * n_unlabeled))
+    return Bound(
+        "printed D",
+        "the mean of |f1 - f2| on new rows",
+        proved=False,
+        terms=terms,
+        quantity="disagreement",
+        on_new_rows=True,
+    )
+
+
+def _shared_terms(
+    K1: ArrayLike, K2: ArrayLike, n_labeled: int, radius: float, observed: float
+) -> tuple[dict[str, float], int]:
+    """Return the two terms that D and D-hat have in common, and m_U."""
+    grams = checked_pair(K1, K2, n_labeled)
+    n_unlabeled = grams[0].shape[0] - n_labeled
+    trace = sum(K.diagonal.sum() for K in grams)
+    terms = {
+        "observed": check_size("observed", observed),
+        "complexity": 2 * check_size("radius", radius) * np.sqrt(trace) / n_unlabeled,
+    }
+    return terms, n_unlabeled
+
+
+def printed_theorem_1(xi: ArrayLike, *, complexity: float, delta: float = 0.05) -> Bound:
+    """Evaluate the paper's Theorem 1, which is :eq:`eq-disagreement-theorem-1` in the book.
+
+    ::
+
+        P(sign f(x) != y) <= sum(xi_1 + xi_2) / (2 m_L)            observed
+                             + R-hat                               complexity
+                             + 3 sqrt(ln(2 / delta) / (2 m_L))     confidence
+
+    The theorem needs a hypothesis class that was fixed before the labeled rows were seen. If the
+    radius and the limit on disagreement are taken from a fitted model, the class is not fixed, and
+    the theorem does not apply. :func:`margin_bound` is valid in that case.
+
+    Parameters
+    ----------
+    xi : array-like of shape (2, m_L)
+        The slacks of the two views.
+    complexity : float
+        The empirical Rademacher complexity, from :func:`rademacher_complexity`.
+    delta : float, default=0.05
+        The probability of failure.
+
+    Returns
+    -------
+    Bound
+    """
+    delta = check_delta(delta)
+    xi = np.asarray(xi, dtype=np.float64)
+    if xi.ndim != 2 or len(xi) != 2 or not xi.size:
+        raise ValueError(f"xi must have shape (2, number of labeled rows); got shape {xi.shape}.")
+    if not (np.isfinite(xi).all() and xi.min() >= 0):
+        raise ValueError("The slacks xi must be finite and not negative.")
+    terms = {
+        "observed": xi.mean(),
+        "complexity": check_size("complexity", complexity),
+        "confidence": 3 * np.sqrt(np.log(2 / delta) / (2 * xi.shape[1])),
+    }
+    covers = "the error of sign(f1 + f2) on new rows"
+    return Bound("printed Theorem 1", covers, proved=False, terms=terms, on_new_rows=True)
+
+
+# Appendix A: the Rademacher complexity of one SVM.
+
+
+def ball_complexity(
+    K: ArrayLike,
+    *,
+    radius: float,
+    bias: bool = True,
+    sigma: ArrayLike | None = None,
+    n_draws: int = 200,
+    random_state: Seed = 0,
+) -> Complexity:
+    """Estimate the complexity of an ordinary SVM's class, by the paper's Definition 2.
+
+    The signs sigma_i are -1 or +1 at random. For the functions with ``|(w, b)| <= B``, the
+    supremum has the closed form :eq:`eq-rademacher-ball`::
+
+        R-hat = E_sigma sup_f |2 / m * sum_i sigma_i f(x_i)|
+              = E_sigma 2 B / m * sqrt(sigma' (K + 1) sigma)
+
+    For the SVM on concatenated features pass ``K1 + K2``, or whichever kernel it uses. The result
+    is on the scale of :func:`rademacher_complexity`, and a seed gives both the same draws.
+
+    Parameters
+    ----------
+    K : array-like of shape (m_L, m_L)
+        The Gram matrix of the labeled rows.
+    radius : float
+        The bound on the norm of ``(w, b)``.
+    bias : bool, default=True
+        If False, ``b`` is zero.
+    sigma, n_draws, random_state
+        As in :func:`rademacher_complexity`.
+
+    Returns
+    -------
+    Complexity
+    """
+    K = checked("K", K).matrix
+    signs = _draws(sigma, n_draws, len(K), random_state)
+    values = 2 * check_size("radius", radius) * _lengths(K + bias, signs) / len(K)
+    return Complexity(values, values, values, slack=np.ones(len(signs), dtype=bool))
 
 
 def _draws(sigma: ArrayLike | None, n_draws: int, n_labeled: int, random_state: Seed) -> Array:
@@ -41,7 +206,11 @@ def _lengths(K: Array, sigma: Array) -> Array:
 
 
 def trace_bound(K: ArrayLike, *, radius: float, bias: bool = False) -> Bound:
-    """Evaluate the paper's Theorem 4, :prf:ref:`thm-rademacher-trace`.
+    """Evaluate the paper's Theorem 4, which is :prf:ref:`thm-rademacher-trace` in the book.
+
+    For the linear functions with ``|w| <= B`` on m examples::
+
+        R-hat <= 2 B / m * sqrt(tr K)
 
     Parameters
     ----------
@@ -69,39 +238,44 @@ def trace_bound(K: ArrayLike, *, radius: float, bias: bool = False) -> Bound:
     )
 
 
-def ball_complexity(
-    K: ArrayLike,
+# Appendix B: the Rademacher complexity of SVM_2K.
+
+
+def printed_D_hat(
+    K1: ArrayLike,
+    K2: ArrayLike,
+    n_labeled: int,
     *,
     radius: float,
-    bias: bool = True,
-    sigma: ArrayLike | None = None,
-    n_draws: int = 200,
-    random_state: Seed = 0,
-) -> Complexity:
-    """Estimate the complexity of an ordinary SVM's class by :eq:`eq-rademacher-ball`.
+    observed: float,
+    delta: float = 0.05,
+) -> Bound:
+    """Evaluate D-hat as the paper's Appendix B prints it.
 
-    For the SVM on concatenated features pass ``K1 + K2``, or whichever kernel it uses. The result
-    is on the scale of :func:`rademacher_complexity`, and a seed gives both the same draws.
+    ::
+
+        D-hat = mean_j |f_1(u_j) - f_2(u_j)|                observed
+                + 2 C / m_U * sqrt(tr K_1 + tr K_2)         complexity
+                + 3 sqrt(ln(2 / delta) / (2 m_U))           confidence
+
+    This is :eq:`eq-disagreement-printed-d-hat` in the book. The paper derives D-hat by adding a
+    term to D, yet the formula that it prints is smaller than its D. :func:`repaired_D_hat` is what
+    that derivation gives.
 
     Parameters
     ----------
-    K : array-like of shape (m_L, m_L)
-        The Gram matrix of the labeled rows.
-    radius : float
-        The bound on the norm of ``(w, b)``.
-    bias : bool, default=True
-        If False, ``b`` is zero.
-    sigma, n_draws, random_state
-        As in :func:`rademacher_complexity`.
+    K1, K2, n_labeled, radius, observed, delta
+        As in :func:`printed_D`.
 
     Returns
     -------
-    Complexity
+    Bound
     """
-    K = checked("K", K).matrix
-    signs = _draws(sigma, n_draws, len(K), random_state)
-    values = 2 * check_size("radius", radius) * _lengths(K + bias, signs) / len(K)
-    return Complexity(values, values, values, slack=np.ones(len(signs), dtype=bool))
+    delta = check_delta(delta)
+    terms, n_unlabeled = _shared_terms(K1, K2, n_labeled, radius, observed)
+    terms["confidence"] = 3 * np.sqrt(np.log(2 / delta) / (2 * n_unlabeled))
+    covers = "the mean of |f1 - f2| on the unlabeled rows, over the whole class"
+    return Bound("printed D-hat", covers, proved=False, terms=terms, quantity="disagreement")
 
 
 def rademacher_complexity(
@@ -118,12 +292,17 @@ def rademacher_complexity(
     solver: Literal["splitting", "cvxpy"] = "splitting",
     max_iter: int = 5000,
 ) -> Complexity:
-    r"""Estimate the complexity of SVM_2K's class by the maximization :eq:`eq-computing-primal`.
+    r"""Estimate R-hat, the complexity of SVM_2K's class, as the paper's Appendix B does.
 
-    The hypothesis class contains every :math:`f = (f_1 + f_2) / 2` with
-    :math:`\|w_k\|^2 + b_k^2 \le B_k^2` and a mean :math:`|f_1 - f_2|` of at most :math:`\hat D` on
-    the unlabeled rows. The paper's Appendix B leaves out the 1/2, so its expression is twice this
-    one.
+    The class contains every ``f = (f_1 + f_2) / 2`` that meets two limits::
+
+        R-hat = E_sigma sup |2 / m_L * sum_i sigma_i f(x_i)|
+
+        over  |(w_k, b_k)| <= B_k                    radius
+              mean_j |f_1(u_j) - f_2(u_j)| <= D-hat  disagreement
+
+    Each draw of the signs is one convex maximization, :eq:`eq-computing-primal`. The paper's last
+    formula leaves out the 1/2 of f, so its expression is twice this one.
 
     Parameters
     ----------
@@ -177,127 +356,3 @@ def rademacher_complexity(
     one_of("solver", solver, ("splitting", "cvxpy"))
 
     return suprema(grams, radii, limit, signs, solver, tol, max_iter)
-
-
-def _shared_terms(
-    K1: ArrayLike, K2: ArrayLike, n_labeled: int, radius: float, observed: float
-) -> tuple[dict[str, float], int]:
-    """Return the two terms that D and D-hat have in common, and m_U."""
-    grams = checked_pair(K1, K2, n_labeled)
-    n_unlabeled = grams[0].shape[0] - n_labeled
-    trace = sum(K.diagonal.sum() for K in grams)
-    terms = {
-        "observed": check_size("observed", observed),
-        "complexity": 2 * check_size("radius", radius) * np.sqrt(trace) / n_unlabeled,
-    }
-    return terms, n_unlabeled
-
-
-def printed_D(
-    K1: ArrayLike,
-    K2: ArrayLike,
-    n_labeled: int,
-    *,
-    radius: float,
-    observed: float,
-    delta: float = 0.05,
-) -> Bound:
-    r"""Evaluate :math:`D` as printed, :eq:`eq-disagreement-printed-d`.
-
-    The paper offers :math:`D` as a bound on the expected disagreement. It does not hold over the
-    whole hypothesis class (:prf:ref:`thm-disagreement-counterexample`), whereas :func:`repaired_D`
-    does.
-
-    Parameters
-    ----------
-    K1, K2 : array-like of shape (n, n)
-        The Gram matrices, with the labeled rows first and without the bias.
-    n_labeled : int
-        The number of labeled rows.
-    radius : float
-        The paper's :math:`C`, a bound on the norm of :math:`(w_k, b_k)` in both views.
-    observed : float
-        The mean of :math:`|f_1 - f_2|` on the unlabeled rows.
-    delta : float, default=0.05
-        The probability of failure.
-
-    Returns
-    -------
-    Bound
-    """
-    delta = check_delta(delta)
-    terms, n_unlabeled = _shared_terms(K1, K2, n_labeled, radius, observed)
-    terms["confidence"] = 3 * np.sqrt(2 * np.log(2 / delta) / (2 * n_unlabeled))
-    return Bound(
-        "printed D",
-        "the mean of |f1 - f2| on new rows",
-        proved=False,
-        terms=terms,
-        quantity="disagreement",
-        on_new_rows=True,
-    )
-
-
-def printed_D_hat(
-    K1: ArrayLike,
-    K2: ArrayLike,
-    n_labeled: int,
-    *,
-    radius: float,
-    observed: float,
-    delta: float = 0.05,
-) -> Bound:
-    r"""Evaluate :math:`\hat D` as printed, :eq:`eq-disagreement-printed-d-hat`.
-
-    The paper derives :math:`\hat D` by adding a term to :math:`D`, yet the formula that it prints
-    is smaller than its :math:`D`. :func:`repaired_D_hat` is what that derivation gives.
-
-    Parameters
-    ----------
-    K1, K2, n_labeled, radius, observed, delta
-        As in :func:`printed_D`.
-
-    Returns
-    -------
-    Bound
-    """
-    delta = check_delta(delta)
-    terms, n_unlabeled = _shared_terms(K1, K2, n_labeled, radius, observed)
-    terms["confidence"] = 3 * np.sqrt(np.log(2 / delta) / (2 * n_unlabeled))
-    covers = "the mean of |f1 - f2| on the unlabeled rows, over the whole class"
-    return Bound("printed D-hat", covers, proved=False, terms=terms, quantity="disagreement")
-
-
-def printed_theorem_1(xi: ArrayLike, *, complexity: float, delta: float = 0.05) -> Bound:
-    r"""Evaluate the paper's Theorem 1, :eq:`eq-disagreement-theorem-1`.
-
-    The theorem needs a hypothesis class that was fixed before the labeled rows were seen. If the
-    radius and the limit on disagreement are taken from a fitted model, the class is not fixed, and
-    the theorem does not apply. :func:`margin_bound` is valid in that case.
-
-    Parameters
-    ----------
-    xi : array-like of shape (2, m_L)
-        The slacks of the two views.
-    complexity : float
-        The empirical Rademacher complexity, from :func:`rademacher_complexity`.
-    delta : float, default=0.05
-        The probability of failure.
-
-    Returns
-    -------
-    Bound
-    """
-    delta = check_delta(delta)
-    xi = np.asarray(xi, dtype=np.float64)
-    if xi.ndim != 2 or len(xi) != 2 or not xi.size:
-        raise ValueError(f"xi must have shape (2, number of labeled rows); got shape {xi.shape}.")
-    if not (np.isfinite(xi).all() and xi.min() >= 0):
-        raise ValueError("The slacks xi must be finite and not negative.")
-    terms = {
-        "observed": xi.mean(),
-        "complexity": check_size("complexity", complexity),
-        "confidence": 3 * np.sqrt(np.log(2 / delta) / (2 * xi.shape[1])),
-    }
-    covers = "the error of sign(f1 + f2) on new rows"
-    return Bound("printed Theorem 1", covers, proved=False, terms=terms, on_new_rows=True)

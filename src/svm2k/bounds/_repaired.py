@@ -28,6 +28,12 @@ def repaired_D(
 ) -> Bound:
     r"""Bound the expected disagreement by :prf:ref:`thm-disagreement-repaired`.
 
+    With B for the radius, and traces over the unlabeled rows::
+
+        D = mean_j |f_1(u_j) - f_2(u_j)|
+            + 2 B / m_U * sum_k sqrt(tr K_k + m_U)
+            + B sum_k sqrt(kernel_max_k + 1) * sqrt(2 ln(1 / delta) / m_U)
+
     The radius may be taken from a fitted model. The kernels must be bounded, and must not have been
     learned from the unlabeled rows: that rules out ``gamma="scale"`` and a low-rank map.
 
@@ -140,7 +146,13 @@ def margin_bound(
 ) -> Bound:
     r"""Bound the error on new rows by :eq:`eq-computing-margin-bound`.
 
-    This is a form of the paper's Theorem 1 that is valid for a fitted model.
+    This is a form of the paper's Theorem 1 that is valid for a fitted model. The model is rescaled
+    to each radius B of a fixed grid, and its disagreement is rounded up on a second grid. The
+    bound is the least over B of::
+
+        mean_i clip(1 - y_i f(x_i), 0, 1) + R-hat + sqrt(2 ln(N / delta') / m_L)
+
+    N counts the cells of the two grids, and delta' is 0.9 delta.
 
     The labeled rows must be independent draws from the same distribution as the new rows. The
     kernels may depend on the unlabeled rows but not on the labeled ones. The functions may be

@@ -261,9 +261,9 @@ def neighbors_in_the_sample(points: Array) -> Statistic:
     """The number of the sample's rows whose nearest neighbor is in the sample too."""
     rows = np.arange(len(points))
     # An approximate search is much quicker in ten dimensions, and still finds every copy.
-    first, second = KDTree(points).query(points, k=2, eps=1)[1].T
+    first, second = np.transpose(KDTree(points).query(points, k=2, eps=1)[1])
     nearest = np.where(first == rows, second, first)  # among copies, a row may not come first
-    graph = sparse.csr_array((np.ones(len(rows)), (rows, nearest)), shape=(len(rows), len(rows)))
+    graph: sparse.csr_array = sparse.eye_array(len(rows), format="csr")[nearest]
     return lambda members: (members @ graph).multiply(members).sum(axis=1)
 
 
@@ -280,7 +280,7 @@ def _has_a_copy(tables: list[Table], present: np.ndarray, rng: np.random.Generat
     """Whether each row equals another in all views, judged by a random projection."""
     projection = np.zeros(present.shape[1])
     for table, has_view in zip(tables, present, strict=True):
-        projection += has_view * table_product(table, rng.normal(size=table.shape[1]))
+        projection += has_view * table_product(table, rng.normal(size=table.shape[1:]))
     mantissa, exponent = np.frexp(projection)
     rounded = np.ldexp(mantissa.round(12), exponent)  # equal rows may be summed in different orders
     _, groups, sizes = np.unique(rounded, return_inverse=True, return_counts=True)
@@ -292,7 +292,7 @@ def _view_scores(table: Table, has_view: np.ndarray, width: int, rng: np.random.
     if not has_view.any():
         return np.zeros((len(has_view), 1))
     table = table[np.flatnonzero(has_view)]
-    n_nonzero = np.ravel((table != 0).sum(axis=0))
+    n_nonzero = np.ravel(table.astype(bool).sum(axis=0))
     kept = np.lexsort([rng.random(len(n_nonzero)), -n_nonzero])[:width]
     scores = np.zeros((len(has_view), len(kept)))
     scores[has_view] = normal_scores(dense_block(table[:, kept]))

@@ -270,7 +270,7 @@ def cholesky(matrix: np.ndarray) -> np.ndarray | None:
     return None
 
 
-def cholesky_solve(factor: np.ndarray | None, right_side: np.ndarray) -> np.ndarray:
+def cholesky_solve(factor: np.ndarray, right_side: np.ndarray) -> np.ndarray:
     """Solve a linear system, given the upper Cholesky factor of its matrix."""
     solution, _ = lapack.dpotrs(factor, right_side)
     return solution

@@ -5,7 +5,7 @@ factor of its own, K_k + 1 / W, which leaves one system for the equalities' mult
 consensus scores and the biases. A step is linear in the views, and cubic in the rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.linalg import lapack
@@ -23,7 +23,7 @@ class _ViewVariables:
     places: np.ndarray  # in x
     consensus: np.ndarray  # for each of the betas, which consensus score it is tied to
     K: np.ndarray
-    factor: np.ndarray | None = None
+    factor: np.ndarray = field(init=False)
 
     @property
     def betas(self) -> slice:
@@ -89,9 +89,9 @@ class KernelSystem:
         for bias, view in enumerate(self.views, start=m):
             matrix = view.K.copy()
             matrix.flat[:: len(matrix) + 1] += 1 / weight[view.places]
-            view.factor = cholesky(matrix)
-            if view.factor is None:
+            if (factor := cholesky(matrix)) is None:
                 return False
+            view.factor = factor
             response = cholesky_solve(view.factor, np.ones(len(matrix)))
             schur[bias, bias] = response.sum()
             schur[bias, view.consensus] = response[view.betas]
@@ -100,8 +100,10 @@ class KernelSystem:
                 # factor.
                 inverse = lapack.dpotri(view.factor[view.betas, view.betas])[0]
                 _add_lower_triangle(inverse.T, view.consensus, schur)
-        self.factor = cholesky(schur)
-        return self.factor is not None
+        if (factor := cholesky(schur)) is None:
+            return False
+        self.factor = factor
+        return True
 
     def solve(self, x: np.ndarray, shift: np.ndarray) -> np.ndarray:
         """The change in the gradient for which dx = shift - weight * change is Newton's step."""
