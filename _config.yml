@@ -29,6 +29,7 @@ sphinx:
     numbering: book/_ext
     offline: book/_ext
     plain_edition: book/_ext
+    source_links: book/_ext
   config:
     language: en
     html_static_path: [book/_static]
