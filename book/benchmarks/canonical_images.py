@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.preprocessing import normalize
 from svm2k import predicted_gain
 from svm2k._views.canonical import canonical_variates
-from svm2k.diagnosis._learning_curve import Population, expected_accuracy
+from svm2k.diagnosis._gain import Population, expected_accuracy
 from svm2k.experiment._maps import MappedViews
 from svm2k.experiment._protocol import accuracy
 from svm2k.experiment._split import Split, draw_labeled

@@ -16,7 +16,7 @@ from sklearn.datasets import load_breast_cancer, load_digits
 from svm2k._data.labels import Labels
 from svm2k._data.training_set import TrainingSet
 from svm2k._search.scalings import choose_scalings
-from svm2k._views.landmarks import sample_landmarks
+from svm2k._views.learning import sample_landmarks
 from svm2k._views.scaling import fit_scaling
 
 MFEAT_VIEWS = ("fou", "fac", "kar", "pix", "zer", "mor")

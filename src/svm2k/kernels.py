@@ -12,8 +12,8 @@ from svm2k._storage.state import VersionedEstimator
 from svm2k._utils.checks import one_of, positive_integer
 from svm2k._views.components import principal_components, unit_rows
 from svm2k._views.kernel_functions import fit_kernel, kernel_type
-from svm2k._views.outliers import with_outlying_rows_pulled_in
 from svm2k._views.settings import ViewSettings, check_view_settings
+from svm2k._views.statistics import with_outlying_rows_pulled_in
 
 __all__ = ["LowRankMap"]
 

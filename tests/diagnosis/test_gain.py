@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from svm2k import SVM2K, predicted_gain
-from svm2k.diagnosis._learning_curve import Population, expected_accuracy
+from svm2k.diagnosis._gain import Population, expected_accuracy
 from svm2k_book.studies import gaussian_trial
 
 

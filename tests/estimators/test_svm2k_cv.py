@@ -12,7 +12,7 @@ from sklearn.model_selection import cross_val_score
 from svm2k import SVM2K, SVM2KCV, CollapseWarning, LabeledKFold, UnlabeledWarning
 from svm2k._search import held_out
 from svm2k._training import model as _model
-from svm2k._views import landmarks
+from svm2k._views import learning
 from svm2k_book.studies import gaussian_trial
 
 COLUMNS = slice(0, 5), slice(5, None)
@@ -227,7 +227,7 @@ def test_an_asymmetric_kernel_is_refused_even_if_the_folds_miss_the_fault(blobs)
 
 
 def test_more_rows_than_landmarks(blobs, monkeypatch):
-    monkeypatch.setattr(landmarks, "N_LANDMARKS", 100)
+    monkeypatch.setattr(learning, "N_LANDMARKS", 100)
     views, y, truth = blobs(n_rows=700)
     assert SVM2KCV().fit(views, y).score(views, truth) > 0.98
 

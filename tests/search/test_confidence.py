@@ -6,8 +6,7 @@ from scipy.stats import binomtest
 from sklearn.datasets import load_digits
 
 from svm2k import SVM2KCV
-from svm2k._search.confidence import accuracy_interval
-from svm2k._search.slopes import slope_for_accuracy
+from svm2k._search.confidence import accuracy_interval, slope_for_accuracy
 
 
 @pytest.mark.parametrize(("right", "n"), [(0, 7), (5, 12), (39, 40), (10, 10)])

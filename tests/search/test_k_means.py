@@ -7,7 +7,7 @@ from sklearn.cluster import KMeans
 
 from svm2k import SVM2KCV
 from svm2k._data.training_set import read_training_set
-from svm2k._search.k_means import fit_k_means
+from svm2k._search.full_model import fit_k_means
 from svm2k._training.features import Features
 from svm2k._training.scores import per_class
 from svm2k._views.kernel_functions import Kernel

@@ -11,7 +11,7 @@ from sklearn.preprocessing import scale
 
 from svm2k import SVM2KCV
 from svm2k._data.training_set import read_training_set
-from svm2k._search.probe import fit_probe
+from svm2k._search.full_model import fit_probe
 from svm2k._training.features import Features
 from svm2k._views.kernel_functions import Kernel
 from svm2k._views.view import View

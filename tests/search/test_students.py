@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 from svm2k import SVM2KCV
 from svm2k._search.students import kernel_ridge
-from svm2k._views import landmarks
+from svm2k._views import learning
 from svm2k._views.kernel_functions import Kernel
 
 
@@ -60,7 +60,7 @@ def test_the_cheap_view_comes_close_to_what_every_label_would_teach_it(labels_pe
 
 @pytest.mark.parametrize("as_given", [np.asarray, sparse.csr_array])
 def test_rows_beyond_the_landmarks_teach_the_student_too(monkeypatch, as_given):
-    monkeypatch.setattr(landmarks, "N_LANDMARKS", 60)
+    monkeypatch.setattr(learning, "N_LANDMARKS", 60)
     views, truth = costly_and_cheap(2000, n_noise=100)
     new_views, new_truth = costly_and_cheap(3000, seed=1, n_noise=100)
     model = SVM2KCV().fit([views[0], as_given(views[1])], first_of_each_class(truth, 5))

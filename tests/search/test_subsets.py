@@ -10,10 +10,9 @@ from scipy.special import softmax
 
 from svm2k import SVM2K, SVM2KCV
 from svm2k._data.labels import signs_of
+from svm2k._search.ensemble import Imitator
 from svm2k._search.held_out import HeldOut
 from svm2k._search.stacking import Stacker, stacked_weights
-from svm2k._search.subsets import Imitator
-from svm2k._training import view_sets
 from svm2k._training.scores import per_class
 
 SETS = np.array([[1, 1, 0, 0], [0, 1, 1, 1], [1, 0, 0, 1], [0, 0, 1, 0]], dtype=bool)
@@ -95,7 +94,7 @@ def test_a_huge_held_out_score_does_not_break_the_stacking():
     ],
 )
 def test_a_row_gets_the_same_answer_among_others_as_alone(two_views, monkeypatch, model):
-    monkeypatch.setattr(view_sets, "_BATCH_NUMBERS", 500)
+    monkeypatch.setattr("svm2k._training.scores._BATCH_NUMBERS", 500)
     views, y, _ = two_views(widths=(3,) * 5, n_classes=3)
     restored = pickle.loads(pickle.dumps(model.fit(views, y)))
     # Row i has the views that the binary digits of i + 1 mark.

@@ -6,9 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from svm2k._training.calibration import calibrate
-from svm2k._training.scores import per_class
-from svm2k._training.view_sets import view_sets
+from svm2k._training.probabilities import calibrate
+from svm2k._training.scores import per_class, view_sets
 
 
 def platt(scores, codes, weights, prior):

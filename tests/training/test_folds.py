@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from svm2k._data.labels import read_labels
-from svm2k._training.folds import deal_folds
+from svm2k._training.cross_validation import deal_folds
 
 
 @pytest.mark.parametrize("seed", range(30))

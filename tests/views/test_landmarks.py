@@ -5,13 +5,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from svm2k import SVM2K, SVM2KCV, bounds
-from svm2k._views import components, landmarks
+from svm2k._views import components, learning
 
 
 @pytest.fixture(autouse=True)
 def _small_limits(monkeypatch):
-    monkeypatch.setattr(landmarks, "N_LANDMARKS", 200)
-    monkeypatch.setattr(landmarks, "_FEWEST_OF_A_KIND", 40)
+    monkeypatch.setattr(learning, "N_LANDMARKS", 200)
+    monkeypatch.setattr(learning, "_FEWEST_OF_A_KIND", 40)
     monkeypatch.setattr(components, "_EXACT_ROWS", 300)
     monkeypatch.setattr(components, "_LANDMARKS", 200)
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 
 from svm2k import SVM2K, SVM2KCV, bounds
-from svm2k._views.outliers import outlying_rows, with_wild_cells_pulled_in
+from svm2k._views.statistics import outlying_rows, with_wild_cells_pulled_in
 
 MODELS = {
     "default": SVM2K(),

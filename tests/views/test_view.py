@@ -8,7 +8,7 @@ from sklearn.decomposition import KernelPCA
 from sklearn.preprocessing import normalize
 
 from svm2k import SVM2K
-from svm2k._views import landmarks
+from svm2k._views import learning
 
 
 def test_a_scaled_view_with_a_rank_is_kernel_pca_at_unit_length(two_views):
@@ -25,7 +25,7 @@ def test_a_scaled_view_with_a_rank_is_kernel_pca_at_unit_length(two_views):
 @pytest.mark.parametrize("kernel", ["rbf", "diffusion"])
 @pytest.mark.parametrize("n_landmarks", [50, 2000])
 def test_training_rows_map_as_they_would_later(two_views, monkeypatch, n_landmarks, kernel):
-    monkeypatch.setattr(landmarks, "N_LANDMARKS", n_landmarks)
+    monkeypatch.setattr(learning, "N_LANDMARKS", n_landmarks)
     views, y, _ = two_views()
     views = [view.round() for view in views]  # many tied distances
     model = SVM2K(10, kernel=kernel, rank=(3, 5), scaling="range").fit(views, y)

@@ -1,6 +1,6 @@
-"""``y``: which rows are labeled, and with what."""
+"""``y`` and the weights: which rows are labeled, with what, and how much each counts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import column_or_1d
+from sklearn.utils.validation import check_array, column_or_1d
 
 from svm2k._data.tables import take
-from svm2k._data.weights import read_weights
 from svm2k._utils.advice import warn
-from svm2k._utils.checks import view_name
+from svm2k._utils.checks import positive, view_name
 
 # Where y has no missing value, these may stand for one.
 _MARKERS = ("-1", "-999", "?", "nan", "unlabeled")
@@ -267,3 +266,36 @@ def _check_length(is_labeled: np.ndarray, n_rows: int, widths: Sequence[int] = (
     if set(widths) == {len(is_labeled)}:
         advice = "They do have that many columns. If each example is a column, transpose them."
     raise ValueError(f"y has {len(is_labeled)} entries but the views have {n_rows} rows. {advice}")
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """One finite weight, zero or more, for each row."""
+    if sample_weight is None:
+        return np.broadcast_to(1.0, n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(sample_weight, dtype=float, ensure_2d=False, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight needs one entry for each of the {n_rows} rows, labeled or not; got "
+            f"shape {weights.shape}."
+        )
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative, first at row {np.argmax(weights < 0)}.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero on all rows; some weights must be positive.")
+    return weights
+
+
+def class_weights(class_weight: Any, classes: list[Any], totals: np.ndarray) -> np.ndarray:
+    """Each class's factor on C. `totals` holds the weight of each class's labeled rows."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return totals.mean() / totals
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
+    unknown = [label for label in class_weight if label not in classes]
+    if unknown and any(label not in class_weight for label in classes):
+        raise ValueError(f"class_weight names {unknown}, but the classes are {classes}.")
+    return np.array([positive(f"class_weight[{c!r}]", class_weight.get(c, 1.0)) for c in classes])

@@ -19,9 +19,17 @@ from svm2k._data.categories import (
     refuse_other_kinds,
     with_plain_dtypes,
 )
-from svm2k._data.cells import with_vectors_unpacked
-from svm2k._data.missing_cells import column_medians, with_cells_filled
-from svm2k._data.tables import Table, as_table, check_finite, rows_present, stand_ins, take
+from svm2k._data.columns import with_vectors_unpacked
+from svm2k._data.tables import (
+    Table,
+    as_table,
+    check_finite,
+    column_medians,
+    rows_present,
+    stand_ins,
+    take,
+    with_cells_filled,
+)
 from svm2k._utils.checks import is_sequence, per_view, view_name
 
 _ONE_COLUMN = (

@@ -1,4 +1,4 @@
-"""One view as a table of numbers, and the rows that lack it."""
+"""One view as a table of numbers, the rows that lack it, and its empty cells."""
 
 from typing import Any, TypeAlias
 
@@ -129,3 +129,31 @@ def stand_ins(is_present: np.ndarray) -> np.ndarray:
     on the fit.
     """
     return np.where(is_present, np.arange(len(is_present)), is_present.argmax())
+
+
+def column_medians(table: Table) -> np.ndarray:
+    """Of the cells that are not NaN; 0 for a column that has none."""
+    medians = median_row(table)  # A sample will do for the columns that have no empty cell.
+    if _has_nan(table):
+        incomplete = np.flatnonzero(np.isnan(np.asarray(table.sum(axis=0)).ravel()))
+        cells = table[:, incomplete]
+        medians[incomplete] = pd.DataFrame(
+            cells.toarray() if sparse.issparse(cells) else cells
+        ).median()
+    return np.nan_to_num(medians)
+
+
+def with_cells_filled(table: Table, medians: np.ndarray) -> Table:
+    if not _has_nan(table):
+        return table
+    if not sparse.issparse(table):
+        return np.where(np.isnan(table), medians, table)
+    filled = table.copy()
+    is_empty = np.isnan(filled.data)
+    filled.data[is_empty] = medians[filled.indices[is_empty]]
+    return filled
+
+
+def _has_nan(table: Table) -> bool:
+    values = table.data if sparse.issparse(table) else table
+    return bool(np.isnan(values.min(initial=0)))

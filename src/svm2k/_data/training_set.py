@@ -8,10 +8,9 @@ from scipy.sparse.csgraph import connected_components
 
 from svm2k._data.columns import check_same_index
 from svm2k._data.groups import groups_of_copies, read_groups
-from svm2k._data.labels import Labels, read_labels, refuse_copy_of_y
+from svm2k._data.labels import Labels, class_weights, read_labels, read_weights, refuse_copy_of_y
 from svm2k._data.layout import Layout, fit_layout, split_training_views
 from svm2k._data.tables import Table, check_finite, take
-from svm2k._data.weights import class_weights, read_weights
 from svm2k._utils.checks import one_of, view_name
 
 

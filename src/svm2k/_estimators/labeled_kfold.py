@@ -10,7 +10,7 @@ from sklearn.utils import check_consistent_length, check_random_state
 from svm2k._data.columns import as_pandas, is_list_of_views
 from svm2k._data.groups import groups_of_copies, read_groups
 from svm2k._data.labels import Labels, read_labels
-from svm2k._training.folds import Fold, deal_folds
+from svm2k._training.cross_validation import Fold, deal_folds
 from svm2k._utils.checks import positive_integer
 
 

@@ -13,19 +13,18 @@ from svm2k._data.layout import Layout
 from svm2k._data.tables import Table
 from svm2k._data.training_set import TrainingSet
 from svm2k._estimators.base import MultiviewClassifier
-from svm2k._estimators.warm_start import WarmStart
 from svm2k._training.automatic import (
+    Readout,
+    fit_readout,
     ignore_unlabeled_outliers,
     penalties_for_many_classes,
     scaled_C_eta,
 )
 from svm2k._training.collapse import warn_of_collapse
-from svm2k._training.features import Features, learn_features
-from svm2k._training.fingerprint import Fingerprint
-from svm2k._training.hyperparameters import Hyperparameters
+from svm2k._training.earlier_fit import Fingerprint, WarmStart
+from svm2k._training.features import Features, Hyperparameters, learn_features
 from svm2k._training.model import TrainingResult, train
 from svm2k._training.probabilities import Calibrations, fit_calibrations
-from svm2k._training.readout import Readout, fit_readout
 from svm2k._training.scores import mean_over_views
 from svm2k._utils.checks import is_sequence, one_of, per_view, positive, positive_integer, view_name
 from svm2k._utils.memory import require_memory

@@ -22,7 +22,7 @@ from svm2k._search.search import (
     search,
 )
 from svm2k._search.verdict import warn_if_useless
-from svm2k._training.hyperparameters import Hyperparameters
+from svm2k._training.features import Hyperparameters
 from svm2k._utils.checks import is_sequence, one_of, positive, positive_integer
 from svm2k._views.settings import ViewSettings, read_scalings, read_view_settings
 

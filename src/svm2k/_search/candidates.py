@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from svm2k._data.training_set import TrainingSet
-from svm2k._training.hyperparameters import Hyperparameters
+from svm2k._training.features import Hyperparameters
 from svm2k._utils.checks import per_view, positive
 from svm2k._views.settings import ViewSettings, read_ranks
 

@@ -1,26 +1,47 @@
-"""The average over all views: the SVMs, two k-means models and a probe."""
+"""The average over all views: the SVMs, two k-means models and a probe.
+
+An SVM on one or two labels a class follows whatever is peculiar to them. k-means, with one cluster
+for each class and started from the labeled rows, moves each class's center into the middle of the
+rows around it. Its score is linear in each view's features, so the result is a model of the same
+form as an SVM_2K, and the two can be averaged.
+
+The search's features and k-means follow the bulk of the rows. They tend to cut a large class in
+two, and to merge small ones. The probe is a ridge regression from the scaled columns to the labels,
+with no unlabeled row, so it makes up for them where the classes differ much in size. Its kernel is
+so wide that it is nearly linear among the data. Unlike a linear one, it cannot give a wild row a
+wild score.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy import linalg
 
+from svm2k._data.labels import signs_of
 from svm2k._data.training_set import TrainingSet
-from svm2k._search.average import Average, Member, weighted_scores
-from svm2k._search.k_means import fit_k_means
-from svm2k._search.probe import fit_probe, probe_view
-from svm2k._search.stacking import Stacker, evenness
-from svm2k._training.cross_validation import cross_validate
+from svm2k._search.scalings import GAMMA
+from svm2k._search.stacking import Average, Member, Stacker, evenness, weighted_scores
+from svm2k._training.cross_validation import Fold, cross_validate
 from svm2k._training.features import Features
-from svm2k._training.folds import Fold
 from svm2k._training.model import FittedModel
 from svm2k._training.scores import per_class
-from svm2k._views.view import features_in_blocks
+from svm2k._utils.checks import view_name
+from svm2k._views.kernel_functions import Kernel
+from svm2k._views.learning import class_by_class
+from svm2k._views.scaling import Scaling
+from svm2k._views.view import Expansion, View, features_in_blocks
 
 # The shares of the average before any held-out label is seen, if the classes have equally many
 # labels. The SVMs have the rest.
 _K_MEANS_SHARES, _PROBE_SHARE = {"rbf": 0.2, "diffusion": 0.36}, 0.2
+
+_MOST_K_MEANS_STEPS = 30
+
+_PROBE_GAMMA = GAMMA / 10
+_PROBE_RIDGE = 4.0  # as a multiple of the labeled rows' variance in the kernel's feature space
+_MOST_PROBE_LABELS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +161,13 @@ def with_additions(
     return FullModel(svms.members + members, replace(average, weights=weights), parts), stacker
 
 
+def likeliest_classes(scores: np.ndarray, data: TrainingSet) -> np.ndarray:
+    """Each row's label, or else its predicted class."""
+    return np.where(
+        data.labels.is_labeled, data.labels.code_of_row, per_class(scores).argmax(axis=1)
+    )
+
+
 def _fit_and_test(
     fit: Callable[[Features], FittedModel], sample: Features, rows: np.ndarray, folds: list[Fold]
 ) -> tuple[FittedModel, np.ndarray]:
@@ -161,3 +189,89 @@ def _mean_margin(scores: np.ndarray) -> float:
     """How far the winning class's score stands above the mean of all classes, on average."""
     scores = per_class(scores)
     return max(float(np.mean(scores.max(axis=1) - scores.mean(axis=1))), 1e-12)
+
+
+def fit_k_means(features: Features, view_weights: np.ndarray) -> FittedModel:
+    """Squared distances add up over the views that a row has. Labeled rows keep their class."""
+    data = features.data
+    given = codes = data.labels.code_of_row
+    for _ in range(_MOST_K_MEANS_STEPS):
+        centers = class_means(data, codes, data.weights)
+        updated = np.where(given >= 0, given, nearest_class(data, centers, view_weights))
+        if np.array_equal(updated, codes):
+            break
+        codes = updated
+
+    # The nearest center c is the one with the largest x.c - |c|^2 / 2.
+    contrasts = _contrasts(len(data.labels.classes))
+    expansions = [Expansion(own.T @ contrasts) for own in centers]
+    biases = np.array([-np.square(own).sum(axis=1) / 2 @ contrasts for own in centers])
+    return FittedModel(features.views, expansions, biases)
+
+
+def class_means(data: TrainingSet, codes: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """For each view, the weighted mean of each class's rows; the origin if it has none of them."""
+    membership = (codes == np.arange(len(data.labels.classes))[:, None]) * weights
+    means = []
+    for table, has_view in zip(data.tables, data.present, strict=True):
+        own = membership * has_view
+        means.append(own @ table / np.maximum(own.sum(axis=1, keepdims=True), 1e-300))
+    return means
+
+
+def nearest_class(
+    data: TrainingSet, centers: list[np.ndarray], view_weights: np.ndarray
+) -> np.ndarray:
+    closeness = np.zeros((data.n_rows, len(centers[0])))
+    for k in np.flatnonzero(view_weights):
+        own = data.tables[k] @ centers[k].T - np.square(centers[k]).sum(axis=1) / 2
+        closeness += (view_weights[k] * data.present[k])[:, None] * own
+    return closeness.argmax(axis=1)
+
+
+def _contrasts(n_classes: int) -> np.ndarray:
+    """From a number for each class to a score for each binary problem."""
+    if n_classes == 2:
+        return np.array([[-1.0], [1.0]])
+    return np.eye(n_classes) - 1 / n_classes
+
+
+def probe_view(k: int, scaling: Scaling | None) -> View:
+    return View(Kernel("rbf", view_name(k), gamma=_PROBE_GAMMA), scaling)
+
+
+def fit_probe(features: Features) -> FittedModel:
+    """One regression on all the views, whose prediction is the mean of the views' scores.
+
+    Every class counts alike, since the average adds the classes' prior afterwards.
+    """
+    data = features.data
+    rows = class_by_class(np.flatnonzero(data.labels.is_labeled), data, _MOST_PROBE_LABELS)
+    tables, codes = [table[rows] for table in data.tables], data.labels.code_of_row[rows]
+    weights = data.weights[rows] / np.bincount(codes, data.weights[rows])[codes]
+    signs = signs_of(codes, len(data.labels.classes))
+    # A view stands in for those that a row lacks, as it does in the mean.
+    present = data.present[:, rows]
+    factors = present / present.mean(axis=0)
+    gram = np.zeros((len(rows), len(rows)))
+    for view, table, own in zip(features.views, tables, factors, strict=True):
+        gram += np.outer(own, own) * view.kernel(table, table) / data.n_views
+    dual, bias = _kernel_ridge_with_bias(gram, signs, weights)
+    expansions = [
+        Expansion(own[:, None] * dual, table) for own, table in zip(factors, tables, strict=True)
+    ]
+    return FittedModel(features.views, expansions, np.tile(bias, (data.n_views, 1)))
+
+
+def _kernel_ridge_with_bias(
+    gram: np.ndarray, signs: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The dual coefficients and the bias, which is not penalized."""
+    shares = weights / weights.sum()
+    variance = max(shares @ gram.diagonal() - shares @ gram @ shares, 1e-6)
+    factor = linalg.cho_factor(gram + np.diag(_PROBE_RIDGE * variance / (len(shares) * shares)))
+    for_signs = linalg.cho_solve(factor, signs)
+    for_ones = linalg.cho_solve(factor, np.ones(len(signs)))
+    # The bias is the one under which the dual coefficients sum to zero.
+    bias = for_signs.sum(axis=0) / for_ones.sum()
+    return for_signs - np.outer(for_ones, bias), bias

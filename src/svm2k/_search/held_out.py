@@ -9,12 +9,10 @@ import numpy as np
 
 from svm2k._data.labels import signs_of
 from svm2k._data.training_set import TrainingSet
-from svm2k._training.cross_validation import cross_validate, held_out_scores, tested_rows
-from svm2k._training.features import Features
-from svm2k._training.folds import Fold
-from svm2k._training.hyperparameters import Hyperparameters
+from svm2k._training.cross_validation import Fold, cross_validate, held_out_scores, tested_rows
+from svm2k._training.features import Features, Hyperparameters
 from svm2k._training.scores import mean_over_views, per_class
-from svm2k._views.landmarks import with_some_of_each_kind
+from svm2k._views.learning import with_some_of_each_kind
 from svm2k._views.settings import ViewSettings
 
 # Folds only rank the candidates, which a rough solution on a sample of the rows does as well.

@@ -15,10 +15,9 @@ from svm2k._data.tables import Table
 from svm2k._data.training_set import TrainingSet
 from svm2k._utils.checks import view_name
 from svm2k._views.grams import as_float
-from svm2k._views.landmarks import class_by_class, sample_landmarks
-from svm2k._views.outliers import with_wild_cells_pulled_in
+from svm2k._views.learning import class_by_class, sample_landmarks
 from svm2k._views.scaling import SCALINGS, are_indicators, fit_scaling
-from svm2k._views.statistics import column_moments
+from svm2k._views.statistics import column_moments, with_wild_cells_pulled_in
 
 # Half of scikit-learn's gamma="scale" on a scaled view: narrow kernels are left to diffusion.
 GAMMA = 0.5

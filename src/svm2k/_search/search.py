@@ -6,7 +6,7 @@ import numpy as np
 
 from svm2k._data.groups import effective_size
 from svm2k._data.training_set import TrainingSet
-from svm2k._search.average import make_member
+from svm2k._search.confidence import with_honest_confidence
 from svm2k._search.ensemble import Ensemble, make_ensemble
 from svm2k._search.full_model import (
     average_of_svms,
@@ -15,16 +15,14 @@ from svm2k._search.full_model import (
     with_additions,
 )
 from svm2k._search.held_out import HeldOut, score_candidates
-from svm2k._search.semi_supervised import with_honest_confidence, with_students
-from svm2k._search.stacking import MOST_MODELS, Stacker
-from svm2k._training.cross_validation import tested_rows
-from svm2k._training.features import Features, learn_features
-from svm2k._training.folds import deal_folds
-from svm2k._training.hyperparameters import Hyperparameters
+from svm2k._search.stacking import MOST_MODELS, Stacker, make_member
+from svm2k._search.students import with_students
+from svm2k._training.cross_validation import deal_folds, tested_rows
+from svm2k._training.features import Features, Hyperparameters, learn_features
 from svm2k._training.model import TrainingResult, train
 from svm2k._utils.memory import require_memory
 from svm2k._utils.parallel import run_with_progress
-from svm2k._views.landmarks import sample_landmarks
+from svm2k._views.learning import sample_landmarks
 from svm2k._views.settings import ViewSettings
 
 LearnedFeatures = dict[tuple[ViewSettings, ...], Features]

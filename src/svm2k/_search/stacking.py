@@ -8,12 +8,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtrs
 from scipy.optimize import nnls
 from scipy.stats import hmean
 
-from svm2k._search.average import Average, Averages, non_negative_solution, weighted_scores
+from svm2k._data.tables import Table
+from svm2k._data.training_set import TrainingSet
 from svm2k._search.held_out import HeldOut
-from svm2k._training.calibration import calibrate
+from svm2k._training.model import FittedModel, TrainingResult
+from svm2k._training.probabilities import calibrate
+from svm2k._training.scores import score_shifts_and_scales
 
 MOST_MODELS = 8  # each costs a final fit, and further ones carry next to no weight
 # Both penalties count as this many labels' worth of evidence. The ridge spreads the weight over
@@ -25,6 +29,69 @@ _USEFUL_Z, _SHARE_OF_BEST_Z = 2.5, 0.5
 _PULL_TO_FIRST_SHARES = 3.0  # in labels' worth of evidence
 # Useless scores get a slope of zero. The offsets are divided by the slope, so it needs a floor.
 _LEAST_SLOPE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A model, with the shift of each view and the scale that make its scores comparable."""
+
+    model: FittedModel
+    centers: np.ndarray
+    units: np.ndarray
+
+    @classmethod
+    def unshifted(cls, model: FittedModel, unit: float = 1.0) -> "Member":
+        return cls(model, np.zeros_like(model.biases), np.full(model.biases.shape[1], unit))
+
+    def scores(self, k: int, features: Table) -> np.ndarray:
+        return (self.model.scores(k, features) - self.centers[k]) / self.units
+
+    def all_scores(self, features: list[Table]) -> np.ndarray:
+        """Of shape (views, rows, problems)."""
+        return np.array([self.scores(k, table) for k, table in enumerate(features)])
+
+
+def make_member(result: TrainingResult, data: TrainingSet, standardize: bool) -> Member:
+    if standardize:
+        return Member(result.model, *score_shifts_and_scales(result.scores, data))
+    return Member.unshifted(result.model)
+
+
+@dataclass(frozen=True, eq=False)
+class Average:
+    """A weight for each (member, view), an offset for each problem, and a slope to log-odds."""
+
+    weights: np.ndarray
+    offsets: np.ndarray
+    slope: float
+
+
+@dataclass(frozen=True, eq=False)
+class Averages:
+    """The fields of an `Average` for each of several sets of views, stacked along a first axis."""
+
+    weights: np.ndarray
+    offsets: np.ndarray
+    slopes: np.ndarray
+
+    def __getitem__(self, i: int) -> Average:
+        return Average(self.weights[i], self.offsets[i], float(self.slopes[i]))
+
+
+def non_negative_solution(gram: np.ndarray, products: np.ndarray) -> np.ndarray:
+    """Non-negative least squares, from normal equations that include a ridge."""
+    # This runs once for each set of views, and SciPy's own wrappers take longer than LAPACK does.
+    root, failed = dpotrf(gram)
+    if failed:  # Beside huge scores the ridge is lost to rounding.
+        root, _ = dpotrf(gram + 1e-10 * np.diag(gram.diagonal()))
+    return nnls(root, dtrtrs(root, products, trans=1)[0])[0]
+
+
+def weighted_scores(scores: np.ndarray, weights: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Average scores of shape (members, views, rows, problems) over the views that each row has."""
+    totals = np.maximum(weights.sum(axis=0) @ present, 1e-12)
+    known = np.where(present[:, :, None], scores, 0)
+    return np.tensordot(weights, known, axes=2) / totals[:, None]
 
 
 @dataclass(frozen=True, eq=False)

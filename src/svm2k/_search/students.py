@@ -5,20 +5,27 @@ student is kernel ridge regression on the landmarks. If there are more rows than
 ridge regression learns from those first, and the kernel fits what that leaves.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
+from scipy.special import softmax
 from sklearn.linear_model import Ridge
 
+from svm2k._data.labels import signs_of
 from svm2k._data.tables import Table
 from svm2k._data.training_set import TrainingSet
+from svm2k._search.ensemble import Ensemble, Imitator
+from svm2k._search.full_model import FullModel, likeliest_classes
 from svm2k._search.scalings import GAMMA
+from svm2k._search.stacking import Member
+from svm2k._training.features import Features
 from svm2k._training.model import FittedModel
+from svm2k._training.scores import per_class, usual_view_sets, view_set_name
 from svm2k._utils.checks import view_name
 from svm2k._views.diffusion import DiffusionMap
 from svm2k._views.kernel_functions import Kernel
-from svm2k._views.outliers import with_outlying_rows_pulled_in
+from svm2k._views.statistics import with_outlying_rows_pulled_in
 from svm2k._views.view import Expansion, View
 
 # A wide kernel and a light ridge did best on the benchmark's validation tasks, text or not.
@@ -29,6 +36,7 @@ _MOST_ROWS, _MOST_NUMBERS = 50_000, 20_000_000
 # A row that has only the student's view can only repeat what that view's part of the average says.
 # All such rows together count as this many.
 _WORTH_OF_LONE_ROWS = 100
+_CHECKED_ROWS = 500  # of each view, on which the students are tested
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +61,51 @@ class Students:
 
     models: list[FittedModel]
     held_out: np.ndarray
+
+
+def with_students(
+    full: FullModel, data: TrainingSet, diffusion: Features, landmarks: np.ndarray
+) -> Ensemble:
+    if data.n_views == 1:
+        return Ensemble(full.members, {"1": full.average}, None)
+    scores = full.scores(data.present)
+    codes, n_classes = likeliest_classes(scores, data), len(data.labels.classes)
+    # An unlabeled row counts as far as it has the views that the full model relies on.
+    trust = np.where(data.labels.is_labeled, 1, full.average.weights.sum(axis=0) @ data.present)
+    weights = data.weights * data.class_weights[codes]
+    lesson = Lesson(signs_of(codes, n_classes), trust * weights / weights.mean())
+
+    checked = _rows_to_check(data.present[:, landmarks])
+    students = fit_students(data, diffusion.views, lesson, landmarks, checked)
+
+    rows = landmarks[checked]
+    probabilities = softmax(full.average.slope * per_class(scores[rows]), axis=1)
+    is_labeled = data.labels.is_labeled[rows]
+    probabilities[is_labeled] = np.eye(n_classes)[codes[rows][is_labeled]]
+    members = full.members + list(map(Member.unshifted, students.models))
+    member_weights = np.pad(full.average.weights, ((0, len(students.models)), (0, 0)))
+    imitator = Imitator(
+        parts=np.where(data.present[:, rows, None], full.parts[:, rows], np.nan),
+        students=students.held_out,
+        probabilities=probabilities,
+        row_weights=lesson.weights[rows],
+        member_weights=member_weights,
+        is_student=np.arange(len(members)) >= len(full.members),
+    )
+    all_views, *single_views = usual_view_sets(data.n_views)
+    prepared = {view_set_name(views): imitator.averages(views[None])[0] for views in single_views}
+    prepared[view_set_name(all_views)] = replace(full.average, weights=member_weights)
+    # With two views the usual sets are all that there are.
+    return Ensemble(members, prepared, imitator if data.n_views > 2 else None)
+
+
+def _rows_to_check(present: np.ndarray) -> np.ndarray:
+    """A mask of enough rows that have each view. Rows with more views are taken first."""
+    order = np.argsort(-present.sum(axis=0), kind="stable")
+    is_checked = np.zeros(len(order), dtype=bool)
+    for has_view in present:
+        is_checked[order[has_view[order]][:_CHECKED_ROWS]] = True
+    return is_checked
 
 
 def fit_students(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from svm2k._storage.records import State
-from svm2k._training.view_sets import view_set_name
+from svm2k._training.scores import view_set_name
 from svm2k._utils.checks import per_view, view_name
 from svm2k._views.diffusion import damped_coordinates
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from svm2k._storage.records import TAG, State
-from svm2k._training.fingerprint import Fingerprint
+from svm2k._training.earlier_fit import Fingerprint
 from svm2k._utils.checks import per_view
 
 

@@ -2,26 +2,27 @@
 
 Each becomes a dict of its fields, with its tag under the key `TAG`. So a class can be moved or
 renamed freely, but a change to its tag or its fields needs a new format and a migration.
+
+Equal tables are saved once, and arrays of few values as indices. Neither changes a bit of them.
 """
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from svm2k._data.layout import Layout
-from svm2k._search.average import Average, Member
-from svm2k._search.ensemble import Ensemble
+from svm2k._search.ensemble import Ensemble, Imitator
 from svm2k._search.held_out import HeldOut
-from svm2k._search.stacking import Stacker
-from svm2k._search.subsets import Imitator
-from svm2k._storage.arrays import DistinctTables, as_levels
-from svm2k._training.calibration import Calibration
-from svm2k._training.fingerprint import Fingerprint
+from svm2k._search.stacking import Average, Member, Stacker
+from svm2k._training.automatic import Readout
+from svm2k._training.earlier_fit import Fingerprint
 from svm2k._training.model import FittedModel
-from svm2k._training.probabilities import CalibrationRows, Calibrations
-from svm2k._training.readout import Readout
+from svm2k._training.probabilities import Calibration, CalibrationRows, Calibrations
 from svm2k._views.components import Components
 from svm2k._views.diffusion import DiffusionMap
 from svm2k._views.kernel_functions import Kernel
@@ -54,6 +55,10 @@ _CLASSES: dict[str, type] = {
 }
 _TAGS = {cls: tag for tag, cls in _CLASSES.items()}
 _PANDAS_KEYS = (pd.Index, pd.Series, pd.api.extensions.ExtensionArray)
+
+_FEWEST_ENTRIES = 256  # A smaller array takes little more room than its description.
+_BLOCK_ENTRIES = 2**17
+_MOST_LEVELS = 2**16
 
 
 def to_records(state: State) -> State:
@@ -117,3 +122,63 @@ def convert_nested(
         return converted[id(original)]
 
     return convert(state)
+
+
+class DistinctTables:
+    """Maps equal tables to one object, which a pickle then holds once."""
+
+    def __init__(self) -> None:
+        self._by_content: dict[tuple[Any, ...], Any] = {}
+        self._by_id: dict[int, Any] = {}
+
+    def first_equal_to(self, value: Any) -> Any:
+        if id(value) not in self._by_id:
+            key = _content_key(value)
+            if key is None:
+                return value
+            self._by_id[id(value)] = self._by_content.setdefault(key, value)
+        return self._by_id[id(value)]
+
+
+def _content_key(value: Any) -> tuple[Any, ...] | None:
+    """None for anything but a CSR matrix or a large array of floats."""
+    if sparse.issparse(value) and value.format == "csr":
+        parts = [value.data, value.indices, value.indptr]
+    elif _is_large_array(value):
+        parts = [value]
+    else:
+        return None
+    digests = (hashlib.sha256(np.ascontiguousarray(part).data).digest() for part in parts)
+    return type(value), value.shape, value.dtype, *digests
+
+
+def as_levels(value: Any) -> tuple[np.ndarray, np.ndarray] | None:
+    """The `levels` and small `indices` such that `levels[indices]` is this array.
+
+    None unless it takes few values, as pixels, counts and dual variables at their bounds do.
+    """
+    if not _is_large_array(value):
+        return None
+    # Bits tell -0.0 from 0.0, and make a NaN equal to itself.
+    bits = value.reshape(-1).view(f"u{value.itemsize}")
+    blocks = [slice(start, start + _BLOCK_ENTRIES) for start in range(0, len(bits), _BLOCK_ENTRIES)]
+    levels = bits[:0]
+    for block in blocks:
+        merged = np.sort(np.append(levels, bits[block]))
+        levels = merged[np.append(True, merged[1:] != merged[:-1])]
+        if len(levels) > min(_MOST_LEVELS, len(bits) // 4):
+            return None
+    indices = np.empty(len(bits), dtype=np.min_scalar_type(len(levels) - 1))
+    for block in blocks:
+        indices[block] = np.searchsorted(levels, bits[block])
+    return levels.view(value.dtype), indices.reshape(value.shape)
+
+
+def _is_large_array(value: Any) -> bool:
+    """Only in C order, because a copy in another order would round its products differently."""
+    return (
+        type(value) is np.ndarray
+        and value.dtype in (np.float32, np.float64)
+        and value.size >= _FEWEST_ENTRIES
+        and value.flags.c_contiguous
+    )

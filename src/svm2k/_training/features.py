@@ -1,4 +1,4 @@
-"""The training rows in each view's feature space.
+"""What `train` takes: the settings, and the training rows in each view's feature space.
 
 Features depend on neither C nor C_eta, so one set of them serves many fits.
 """
@@ -12,7 +12,6 @@ from scipy import sparse
 
 from svm2k._data.tables import Table
 from svm2k._data.training_set import TrainingSet
-from svm2k._training.hyperparameters import Hyperparameters
 from svm2k._views.grams import Gram
 from svm2k._views.learning import learn_views
 from svm2k._views.settings import ViewSettings
@@ -23,6 +22,23 @@ from svm2k.solvers._choice import choose_solver, in_preferred_form, is_worth_hol
 
 # Up to this C_eta, few betas are free in views whose kernel values are at most about 1.
 _MODERATE_PENALTY = 0.05
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    """The settings of one SVM_2K. `views` and `C` have an entry for each view.
+
+    The parameters that say how to read the data have already been applied, in the `TrainingSet`.
+    """
+
+    views: tuple[ViewSettings, ...]
+    C: tuple[float, ...]
+    C_eta: float
+    epsilon: float
+    tol: float
+    solver: str = "auto"
+    max_iter: int | None = None
+    verbose: bool = False
 
 
 @dataclass(eq=False)

@@ -10,8 +10,7 @@ import numpy as np
 
 from svm2k._data.tables import Table
 from svm2k._data.training_set import TrainingSet
-from svm2k._training.features import Features
-from svm2k._training.hyperparameters import Hyperparameters
+from svm2k._training.features import Features, Hyperparameters
 from svm2k._utils.progress import verbose_bar
 from svm2k._views.view import Expansion, View
 from svm2k.problem import Problem, Solution

@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
 from svm2k._data.tables import Table, median_row
+from svm2k._utils.compiled import compiled, larger, smaller
 from svm2k._utils.memory import row_blocks
 from svm2k._views.grams import (
     DenseGram,
@@ -21,9 +22,13 @@ from svm2k._views.grams import (
     inner_products,
     whole,
 )
-from svm2k._views.rbf import rbf_kernel
-from svm2k._views.statistics import column_moments
+from svm2k._views.statistics import column_moments, shifted, squared_lengths
 from svm2k._views.validation import checked_gram
+
+# Rounding puts an error of about 1e-16 gamma (|a|^2 + |b|^2) into the RBF exponent.
+_LARGEST_SAFE_SIZE = 1e5
+_NEGLIGIBLE_EXPONENT = -50.0
+_LOWEST_EXPONENT = -300.0  # Products of smaller values would be subnormal, and slow.
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +81,25 @@ def _linear(kernel: Kernel, first: Table, second: Table) -> np.ndarray:
 
 
 def _rbf(kernel: Kernel, first: Table, second: Table) -> np.ndarray:
-    return rbf_kernel(first, second, kernel.gamma, kernel.center)
+    """Distances come from |a|^2 + |b|^2 - 2 a.b, which is fast but loses precision far from 0.
+
+    So the rows are centered, and pairs that are still far out are subtracted directly.
+    """
+    first, second, gamma = as_float(first), as_float(second), kernel.gamma
+    centered = shifted(first, kernel.center), shifted(second, kernel.center)
+    with np.errstate(over="ignore", invalid="ignore"):
+        exponents = inner_products(*centered)
+        left, right = (gamma * squared_lengths(table) for table in centered)
+        if left.max(initial=0) + right.max(initial=0) <= _LARGEST_SAFE_SIZE:
+            _to_exponents(exponents, 2 * gamma, left, right)
+        else:
+            sizes = left[:, None] + right
+            exponents = 2 * gamma * exponents - sizes
+            is_negligible = exponents + 1e-12 * sizes < _NEGLIGIBLE_EXPONENT
+            rows, columns = np.nonzero((sizes > _LARGEST_SAFE_SIZE) & ~is_negligible)
+            exponents[rows, columns] = -gamma * _distances_of_pairs(first, second, rows, columns)
+            exponents.clip(_LOWEST_EXPONENT, 0, out=exponents)
+    return np.exp(exponents, out=exponents)
 
 
 def _polynomial(kernel: Kernel, first: Table, second: Table) -> np.ndarray:
@@ -187,3 +210,26 @@ def _finite(values: np.ndarray, view: str) -> np.ndarray:
             "(for instance with StandardScaler)."
         )
     return values
+
+
+def _distances_of_pairs(
+    first: Table, second: Table, rows: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """The squared distance between `first[rows[i]]` and `second[columns[i]]`, for each i."""
+    width = first.shape[1]
+    if sparse.issparse(first) or sparse.issparse(second):
+        first, second = sparse.csr_array(first), sparse.csr_array(second)
+        width = int(np.diff(first.indptr).max() + np.diff(second.indptr).max())
+    distances = np.empty(len(rows))
+    for pairs in row_blocks(len(rows), width):
+        distances[pairs] = squared_lengths(first[rows[pairs]] - second[columns[pairs]])
+    return distances
+
+
+@compiled
+def _to_exponents(products: np.ndarray, factor: float, left: np.ndarray, right: np.ndarray) -> None:
+    """One pass in place, where NumPy would take four."""
+    for i in range(products.shape[0]):
+        for j in range(products.shape[1]):
+            exponent = factor * products[i, j] - left[i] - right[j]
+            products[i, j] = smaller(larger(exponent, _LOWEST_EXPONENT), 0.0)

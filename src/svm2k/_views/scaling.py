@@ -13,8 +13,12 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from svm2k._data.tables import Table, median_row
-from svm2k._views.outliers import with_wild_cells_pulled_in
-from svm2k._views.statistics import column_moments, shifted, squared_lengths
+from svm2k._views.statistics import (
+    column_moments,
+    shifted,
+    squared_lengths,
+    with_wild_cells_pulled_in,
+)
 
 _ROWS_FOR_A_DISTANCE = 500
 # Matrix products are faster in sparse form below the first share of nonzero entries, and in dense

@@ -1,12 +1,13 @@
 """A model against its own simpler versions, on folds of the user's labels."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import check_scoring
 
 from svm2k._data.groups import effective_size
@@ -16,9 +17,8 @@ from svm2k._estimators.labeled_kfold import require_folds
 from svm2k._estimators.refit import Refit, Refitter
 from svm2k._estimators.svm2k import SVM2K
 from svm2k._estimators.svm2k_cv import SVM2KCV
-from svm2k._training.cross_validation import cross_validate, tested_rows
+from svm2k._training.cross_validation import Fold, cross_validate, tested_rows
 from svm2k._training.features import learn_features
-from svm2k._training.folds import Fold
 from svm2k._training.scores import per_class
 from svm2k._utils.advice import silenced
 from svm2k._utils.checks import view_name
@@ -27,7 +27,8 @@ from svm2k._views.canonical import MOST_COMPONENTS, held_out_correlations
 from svm2k._views.diffusion import DiffusionMap
 from svm2k._views.grams import dense_block, whole
 from svm2k.diagnosis._result import JOINED, MODEL, NO_AGREEMENT, NO_UNLABELED, Diagnosis
-from svm2k.diagnosis._scoring import resampled_scores
+
+_N_RESAMPLES = 400
 
 
 def diagnose(
@@ -220,3 +221,55 @@ def _canonical_correlations(model: SVM2K | SVM2KCV, data: TrainingSet) -> np.nda
     views = tuple(replace(view, rank=view.rank or MOST_COMPONENTS) for view in settings.views)
     [features] = learn_features(replace(data, map_rows="auto"), [views])
     return held_out_correlations(features.data.tables, data.present)
+
+
+@dataclass(repr=False, eq=False)
+class _Answers(ClassifierMixin, BaseEstimator):
+    """Stands in for a fitted model before a scorer. Its ``X`` lists rows of these answers."""
+
+    classes_: np.ndarray
+    scores: np.ndarray
+    probabilities: np.ndarray
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.classes_[self.scores[X].argmax(axis=1)]
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        scores = self.scores[X]
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        if np.isnan(self.probabilities).any():
+            raise ValueError(
+                "This scoring needs probabilities, which diagnose has only for an SVM2KCV. Choose "
+                "one that takes classes or scores, such as 'balanced_accuracy' or 'roc_auc'."
+            )
+        return self.probabilities[X]
+
+
+def resampled_scores(
+    scorer: Callable[..., float],
+    answers: dict[str, np.ndarray],
+    classes: np.ndarray,
+    codes: np.ndarray,
+    groups: np.ndarray,
+) -> pd.DataFrame:
+    """Each version's score on the held-out rows, and in further rows on resamples of them.
+
+    `answers` holds each version's scores and probabilities, of shape (rows, 2, classes). Whole
+    groups are resampled, among those of the same rarest class, so no resample loses a class.
+    """
+    rng, rarity = np.random.default_rng(0), np.bincount(codes)[codes] * len(classes) + codes
+    strata: dict[int, list[np.ndarray]] = {}
+    for rows in pd.Series(groups).groupby(groups).indices.values():
+        strata.setdefault(rarity[rows].min(), []).append(rows)
+    samples = [np.arange(len(codes))]
+    for _ in range(_N_RESAMPLES):
+        drawn = (own[i] for own in strata.values() for i in rng.integers(len(own), size=len(own)))
+        samples.append(np.concatenate(list(drawn)))
+
+    found = {}
+    for version, own in answers.items():
+        model = _Answers(classes, own[:, 0], own[:, 1])
+        found[version] = [scorer(model, rows, classes[codes[rows]]) for rows in samples]
+    return pd.DataFrame(found)

@@ -9,8 +9,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 from svm2k import CollapseWarning
-from svm2k._training.cross_validation import cross_validate, tested_rows
-from svm2k._training.folds import Fold
+from svm2k._training.cross_validation import Fold, cross_validate, tested_rows
 from svm2k.experiment._methods import Method, MethodSettings
 from svm2k.experiment._settings import AUTO
 from svm2k.experiment._split import Split
