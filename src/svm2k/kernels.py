@@ -1,12 +1,13 @@
 """Kernel PCA of one view, as a scikit-learn transformer."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from svm2k._data.arguments import KernelChoice, TableLike
 from svm2k._data.tables import as_table
 from svm2k._storage.state import VersionedEstimator
 from svm2k._utils.checks import one_of, positive_integer
@@ -45,8 +46,8 @@ class LowRankMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, VersionedEst
     def __init__(
         self,
         rank: int = 30,
-        kernel: Any = "rbf",
-        gamma: Any = "scale",
+        kernel: KernelChoice = "rbf",
+        gamma: float | str = "scale",
         *,
         degree: int = 3,
         coef0: float = 0.0,
@@ -59,7 +60,7 @@ class LowRankMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, VersionedEst
         self.coef0 = coef0
         self.normalize = normalize
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: object = None) -> Self:
         """Learn the components from the rows of ``X``; ``y`` is ignored."""
         table = as_table(X, "X")
         validate_data(self, X, skip_check_array=True)
@@ -74,7 +75,7 @@ class LowRankMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, VersionedEst
         self._n_features_out = len(self.eigenvalues_)
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: TableLike) -> np.ndarray:
         """The coordinates of each row of ``X`` along the components."""
         check_is_fitted(self)
         table = as_table(X, "X")

@@ -26,11 +26,14 @@ _WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 _ALWAYS_FEW = 12  # So many different texts are categories, however short the table is.
 
 
-def as_frame(part: Any) -> pd.DataFrame | None:
-    """None for what has no columns with dtypes of their own, such as an array of numbers."""
+def as_frame(part: Any, has_categories: bool = False) -> pd.DataFrame | None:
+    """None for what has no columns with dtypes of their own, such as an array of numbers.
+
+    A view that `has_categories` since the fit becomes a frame in whatever form it comes.
+    """
     is_array_of_text = isinstance(part, np.ndarray) and part.ndim == 2 and part.dtype.kind in "OU"
     is_series_of_text = isinstance(part, pd.Series) and part.dtype.kind == "O"
-    if is_array_of_text or is_series_of_text or isinstance(part, pd.DataFrame):
+    if has_categories or is_array_of_text or is_series_of_text or isinstance(part, pd.DataFrame):
         return pd.DataFrame(part)
     return None
 
@@ -85,7 +88,8 @@ def with_plain_dtypes(frame: pd.DataFrame, categories: Categories) -> pd.DataFra
         if position in categories:
             frame.isetitem(position, texts)
         else:
-            frame.isetitem(position, column.astype(object).where(pd.notna(texts)).astype(float))
+            numbers = column.astype(object).where(pd.notna(texts))
+            frame.isetitem(position, numbers.astype(float).to_numpy())
     return frame
 
 
@@ -147,7 +151,7 @@ def _as_texts(column: pd.Series) -> pd.Categorical:
     texts = np.array(_texts(np.asarray(values, dtype=object)), dtype=object)
     text_codes, distinct = pd.factorize(texts)
     # An empty cell has the code -1, and keeps it.
-    return pd.Categorical.from_codes(np.append(text_codes, -1)[codes], distinct)
+    return pd.Categorical.from_codes(np.append(text_codes, -1)[codes], pd.Index(distinct))
 
 
 def _texts(values: np.ndarray) -> list[str | None]:

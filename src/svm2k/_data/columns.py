@@ -3,9 +3,10 @@
 A cell may hold a whole vector, as in a column of embeddings. Such a column is unpacked.
 """
 
+from collections.abc import Hashable, Sequence
 from itertools import combinations
 from numbers import Real
-from typing import Any
+from typing import TypeGuard
 
 import narwhals as nw
 import numpy as np
@@ -13,7 +14,11 @@ import pandas as pd
 from narwhals.dependencies import is_into_dataframe, is_into_series
 from scipy import sparse
 
-from svm2k._data.tables import as_table
+from svm2k._data.arguments import (
+    Columns,
+    Views,
+)
+from svm2k._data.tables import Part, Table, as_table, take_columns
 from svm2k._utils.checks import is_sequence, view_name
 
 HOW_TO_PASS = (
@@ -22,7 +27,7 @@ HOW_TO_PASS = (
 )
 
 
-def as_pandas(data: Any) -> Any:
+def as_pandas(data: object) -> object:
     """Any library's data frame or series as pandas', so that one set of rules serves them all."""
     if isinstance(data, np.ndarray | pd.DataFrame | pd.Series):
         return data
@@ -40,23 +45,28 @@ def _as_series(column: nw.Series) -> pd.Series:
     return pd.Series(list(values) if values.ndim > 1 else values, name=column.name, dtype=dtype)
 
 
-def column_names(part: Any) -> list[Any] | None:
-    return part.columns.tolist() if isinstance(part, pd.DataFrame) else None
+def column_names(part: object) -> list[Hashable] | None:
+    return [*part.columns.tolist()] if isinstance(part, pd.DataFrame) else None
 
 
-def are_strings(names: list[Any] | None) -> bool:
+def are_strings(names: list[Hashable] | None) -> bool:
     return names is not None and all(isinstance(name, str) for name in names)
 
 
-def are_named(columns: Any, names: list[Any]) -> bool:
+def are_named(columns: Sequence[Columns] | None, names: list[Hashable]) -> bool:
     """Whether `views` picks the columns by these names, and never by their positions."""
     if columns is None:
         return are_strings(names)
-    keys = [[key.start or key.stop] if isinstance(key, slice) else np.ravel(key) for key in columns]
-    return all(isinstance(key[0], str | tuple) for key in keys)
+    firsts = (
+        key.start or key.stop if isinstance(key, slice) else np.asarray(key).flat[0]
+        for key in columns
+    )
+    return all(isinstance(first, str | tuple) for first in firsts)
 
 
-def is_list_of_views(X: Any, columns: Any) -> bool:
+def is_list_of_views(
+    X: object, columns: Sequence[Columns] | None
+) -> TypeGuard[Sequence[object] | np.ndarray]:
     """Tell [X1, X2] from one table that is written as a list of its rows."""
     if isinstance(X, np.ndarray):
         return X.ndim == 3 or _is_cell_array(X)
@@ -76,17 +86,20 @@ def _is_cell_array(X: np.ndarray) -> bool:
     return is_line and all(getattr(cell, "ndim", 0) == 2 for cell in X.flat if cell is not None)
 
 
-def _is_nested(part: Any, is_one_row: bool) -> bool:
+def _is_nested(part: object, is_one_row: bool) -> bool:
     """Whether it is a list of lists. One row of a table may hold a list in some of its cells."""
-    is_list = isinstance(part, list | tuple) and len(part) > 0
-    return is_list and (all if is_one_row else any)(map(is_sequence, part))
+    if not (isinstance(part, list | tuple) and part):
+        return False
+    return (all if is_one_row else any)(map(is_sequence, part))
 
 
-def _is_text(part: Any) -> bool:
+def _is_text(part: object) -> bool:
     return isinstance(part, list | np.ndarray) and any(isinstance(x, str | dict) for x in part)
 
 
-def listed_views(X: Any, all_precomputed: bool, n_views: int | None = None) -> list[Any]:
+def listed_views(
+    X: Sequence[object] | np.ndarray, all_precomputed: bool, n_views: int | None = None
+) -> list[object]:
     """The parts of a list of views, or of a 3-D array. `n_views` is known after the fit."""
     if isinstance(X, np.ndarray) and _is_cell_array(X):
         X = list(X.flat)
@@ -99,44 +112,28 @@ def listed_views(X: Any, all_precomputed: bool, n_views: int | None = None) -> l
     return [as_pandas(part) for part in X]
 
 
-def one_table(X: Any, columns: Any) -> Any:
+def one_table(X: object, columns: Sequence[Columns]) -> pd.DataFrame | Table:
     """``X`` as a DataFrame, an array or a CSR matrix, from which `columns` will pick the views."""
     if not isinstance(columns, list | tuple) or len(columns) == 0:
         raise ValueError(f"`views` must list the columns of each view; got {columns!r}.")
     X = as_pandas(X)
-    may_hold_text = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OU"
-    return X if may_hold_text or isinstance(X, pd.DataFrame) else as_table(X, "X", finite=False)
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OU":  # It may hold text.
+        return X
+    return X if isinstance(X, pd.DataFrame) else as_table(X, "X", finite=False)
 
 
-def select(table: Any, key: Any, name: str, as_vector: bool) -> Any:
+def select(table: pd.DataFrame | Table, key: Columns, name: str, as_vector: bool) -> Part:
     """Columns by position (slice, integers, mask) or, in a DataFrame, by name.
 
     With `as_vector`, a lone name or position gives one dimension, as text vectorizers need.
     """
-    is_frame = isinstance(table, pd.DataFrame)
-    if is_frame and table.columns.nlevels > 1 and _names_levels(key):
-        return _select_by_levels(table, key, name, as_vector)
-    if is_frame:
+    if isinstance(table, pd.DataFrame):
+        if table.columns.nlevels > 1 and _names_levels(key):
+            return _select_by_levels(table, key, name, as_vector)
         _refuse_repeated_names(table.columns, key, name)
-    as_vector = as_vector and np.isscalar(key) and not sparse.issparse(table)
-    if isinstance(key, slice):
-        by_name = isinstance(key.start, str) or isinstance(key.stop, str)
-    else:
-        key = np.atleast_1d(np.asarray(key))
-        key = key if key.size else slice(0)
-        by_name = isinstance(key, np.ndarray) and key.dtype.kind in "OUS"
-    if by_name and not is_frame:
-        raise ValueError(
-            f"The columns of {name} are given by name, but X is not a DataFrame. In a Pipeline, "
-            "keep the names with .set_output(transform='pandas')."
-        )
-    if is_frame and _names_other_columns(table.columns, key):
-        raise ValueError(
-            f"The columns of {name}, {key.tolist()}, are ambiguous: as positions and as names in X "
-            "they pick different columns. Make the names strings, with X.rename(columns=str)."
-        )
+    index = key if isinstance(key, slice) else np.atleast_1d(np.asarray(key))
     try:
-        part = (table.loc if by_name else table.iloc if is_frame else table)[:, key]
+        part = _indexed(table, index, name)
     except (KeyError, IndexError, TypeError) as error:
         raise ValueError(
             f"Cannot find the columns of {name} in X, of shape {table.shape}: {error}"
@@ -145,17 +142,45 @@ def select(table: Any, key: Any, name: str, as_vector: bool) -> Any:
         raise ValueError(f"`views` gives {name} no columns; X has {table.shape[1]} feature(s).")
     if isinstance(key, slice):
         _check_ends(table, key, name)
-    return (part.iloc if is_frame else part)[:, 0] if as_vector else part
+    if not (as_vector and np.isscalar(key)) or sparse.issparse(part):
+        return part
+    return part.iloc[:, 0] if isinstance(part, pd.DataFrame) else part[:, 0]
 
 
-def _names_levels(key: Any) -> bool:
+def _indexed(
+    table: pd.DataFrame | Table, index: slice | np.ndarray, name: str
+) -> pd.DataFrame | Table:
+    if isinstance(index, slice):
+        by_name = isinstance(index.start, str) or isinstance(index.stop, str)
+    elif index.size:
+        by_name = index.dtype.kind in "OUS"
+    else:
+        index, by_name = slice(0), False
+    if not isinstance(table, pd.DataFrame):
+        if by_name:
+            raise ValueError(
+                f"The columns of {name} are given by name, but X is not a DataFrame. In a "
+                "Pipeline, keep the names with .set_output(transform='pandas')."
+            )
+        return take_columns(table, index)
+    if isinstance(index, np.ndarray) and _names_other_columns(table.columns, index):
+        raise ValueError(
+            f"The columns of {name}, {index.tolist()}, are ambiguous: as positions and as names in "
+            "X they pick different columns. Make the names strings, with X.rename(columns=str)."
+        )
+    return table.loc[:, index] if by_name else table.iloc[:, index]
+
+
+def _names_levels(key: Columns) -> TypeGuard[str | tuple | list | pd.MultiIndex]:
     """Whether the key is a name of the top level, or a tuple of names, or a list of such tuples."""
     if isinstance(key, list | pd.MultiIndex):
         return len(key) > 0 and isinstance(key[0], tuple)
     return isinstance(key, str) or (isinstance(key, tuple) and isinstance(key[0], str))
 
 
-def _select_by_levels(table: pd.DataFrame, key: Any, name: str, as_vector: bool) -> Any:
+def _select_by_levels(
+    table: pd.DataFrame, key: str | tuple | list | pd.MultiIndex, name: str, as_vector: bool
+) -> Part:
     is_one_key = isinstance(key, str) or (isinstance(key, tuple) and key in table.columns)
     try:
         part = pd.DataFrame(table[key if is_one_key else list(key)])
@@ -164,11 +189,11 @@ def _select_by_levels(table: pd.DataFrame, key: Any, name: str, as_vector: bool)
     return part.iloc[:, 0] if as_vector and is_one_key and part.shape[1] == 1 else part
 
 
-def _refuse_repeated_names(columns: pd.Index, key: Any, name: str) -> None:
+def _refuse_repeated_names(columns: pd.Index, key: Columns, name: str) -> None:
     """A repeated name would bring all its columns into the view, whichever one was meant."""
     if columns.is_unique or isinstance(key, range):
         return
-    named = [key.start, key.stop] if isinstance(key, slice) else np.atleast_1d(key).tolist()
+    named = [key.start, key.stop] if isinstance(key, slice) else np.array(key, ndmin=1).tolist()
     kinds = (str,) if isinstance(key, slice) else (str, int)
     repeated = set(columns[columns.duplicated()])
     for column in named:
@@ -180,11 +205,12 @@ def _refuse_repeated_names(columns: pd.Index, key: Any, name: str) -> None:
             )
 
 
-def _check_ends(table: Any, key: slice, name: str) -> None:
+def _check_ends(table: pd.DataFrame | Table, key: slice, name: str) -> None:
     """Python would cut the slice short in silence, and hide that a column has been lost."""
+    names = table.columns if isinstance(table, pd.DataFrame) else ()
     for end in (key.start, key.stop):
         if end is not None and (
-            end not in table.columns if isinstance(end, str) else abs(end) > table.shape[1]
+            end not in names if isinstance(end, str) else abs(end) > table.shape[1]
         ):
             raise ValueError(
                 f"The columns of {name}, {key}, reach past X, which has {table.shape[1]} "
@@ -193,16 +219,16 @@ def _check_ends(table: Any, key: slice, name: str) -> None:
             )
 
 
-def _names_other_columns(columns: pd.Index, key: Any) -> bool:
-    if isinstance(key, slice) or key.dtype.kind not in "iu" or not columns.is_unique:
+def _names_other_columns(columns: pd.Index, key: np.ndarray) -> bool:
+    if key.dtype.kind not in "iu" or not columns.is_unique:
         return False
-    positions = columns.get_indexer(key)
+    positions = columns.get_indexer(pd.Index(key))
     return bool((positions >= 0).all() and (positions != key).any())
 
 
-def check_same_index(X: Any, **others: Any) -> None:
+def check_same_index(X: Views, **others: object) -> None:
     """Rows are matched by position, so pandas objects must list the same rows in the same order."""
-    parts = {"X": X}
+    parts: dict[str, object] = {"X": X}
     if isinstance(X, list | tuple) and is_list_of_views(X, None):
         parts = {view_name(k): part for k, part in enumerate(X)}
     indexes = {
@@ -219,7 +245,7 @@ def check_same_index(X: Any, **others: Any) -> None:
             )
 
 
-def with_vectors_unpacked(part: Any, view: str, may_be_ragged: bool) -> Any:
+def with_vectors_unpacked(part: object, view: str, may_be_ragged: bool) -> object:
     """Give each entry of a vector a column of its own. Anything else is returned as it is.
 
     An empty cell becomes a row of NaN. Vectors of unequal lengths are left for a transformer, if
@@ -237,11 +263,13 @@ def with_vectors_unpacked(part: Any, view: str, may_be_ragged: bool) -> Any:
     return part if is_unchanged else pd.concat(pieces, axis=1)
 
 
-def is_column_of_vectors(part: Any) -> bool:
+def is_column_of_vectors(part: object) -> TypeGuard[list | np.ndarray]:
     """An array of objects, or a list with gaps, which NumPy cannot read as a table."""
-    is_object_array = isinstance(part, np.ndarray) and part.ndim == 1 and part.dtype == object
-    has_gaps = isinstance(part, list) and any(cell is None for cell in part)
-    return (is_object_array or has_gaps) and any(map(_is_vector, part))
+    if isinstance(part, list):
+        return any(cell is None for cell in part) and any(map(_is_vector, part))
+    if isinstance(part, np.ndarray):
+        return part.ndim == 1 and part.dtype == object and any(map(_is_vector, part))
+    return False
 
 
 def _unpacked(column: pd.Series, view: str, may_be_ragged: bool) -> pd.DataFrame | pd.Series:
@@ -265,7 +293,7 @@ def _unpacked(column: pd.Series, view: str, may_be_ragged: bool) -> pd.DataFrame
     return pd.DataFrame(values, column.index, names)
 
 
-def _is_vector(cell: Any) -> bool:
+def _is_vector(cell: object) -> bool:
     if isinstance(cell, np.ndarray):
         return cell.shape in ((cell.size,), (1, cell.size)) and cell.dtype.kind in "fiub"
     return isinstance(cell, list | tuple) and all(isinstance(entry, Real) for entry in cell[:1])

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
 
 import joblib
 import numpy as np
@@ -10,10 +10,13 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
+from svm2k._data.arguments import PerRow
+from svm2k._data.tables import Part
+
 _SAMPLED_ROWS = 2000
 
 
-def read_groups(groups: Any, n_rows: int) -> np.ndarray:
+def read_groups(groups: PerRow, n_rows: int) -> np.ndarray:
     """A number for each row's group."""
     values = np.asarray(groups, dtype=object)
     if values.shape not in ((n_rows,), (n_rows, 1)):
@@ -27,7 +30,9 @@ def read_groups(groups: Any, n_rows: int) -> np.ndarray:
     return numbers
 
 
-def groups_of_copies(parts: list[Any], is_kernel: list[bool], is_labeled: np.ndarray) -> np.ndarray:
+def groups_of_copies(
+    parts: Sequence[object], is_kernel: list[bool], is_labeled: np.ndarray
+) -> np.ndarray:
     """Group the labeled rows that are exact copies, so that held-out rows resemble unlabeled ones.
 
     A test on a copy of a training row measures memory. That is the fair test if an unlabeled row is
@@ -48,8 +53,10 @@ def groups_of_copies(parts: list[Any], is_kernel: list[bool], is_labeled: np.nda
     return groups
 
 
-def _keys(parts: list[Any], is_kernel: list[bool], rows: np.ndarray) -> list[tuple[str, ...]]:
-    tables = (part.tocsr() if sparse.issparse(part) else part for part in parts)
+def _keys(
+    parts: Sequence[object], is_kernel: list[bool], rows: np.ndarray
+) -> list[tuple[str, ...]]:
+    tables = (part.tocsr() if hasattr(part, "tocsr") else part for part in parts)
     by_part = map(_row_keys, (_safe_indexing(table, rows) for table in tables), is_kernel)
     return list(zip(*by_part, strict=True))
 
@@ -60,9 +67,9 @@ def effective_size(groups: np.ndarray) -> float:
     return float(sizes.sum() ** 2 / np.square(sizes).sum()) if len(sizes) else 0.0
 
 
-def _row_keys(part: Any, rounds: bool) -> list[str]:
+def _row_keys(part: Part | list, rounds: bool) -> list[str]:
     """A hash of each row. Kernel values are rounded, as copies may differ in their last digit."""
-    if sparse.issparse(part):
+    if isinstance(part, sparse.csr_array | sparse.csr_matrix):
         part.eliminate_zeros()
         part.sort_indices()
         rows = map(slice, part.indptr[:-1], part.indptr[1:])

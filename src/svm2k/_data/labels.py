@@ -1,16 +1,17 @@
 """``y`` and the weights: which rows are labeled, with what, and how much each counts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d
 
-from svm2k._data.tables import take
+from svm2k._data.arguments import ClassWeight, Label, PerRow
+from svm2k._data.tables import Part, Table, take, take_columns
 from svm2k._utils.advice import warn
 from svm2k._utils.checks import positive, view_name
 
@@ -61,11 +62,11 @@ class Labels:
         return Labels(codes >= 0, self.classes, codes[codes >= 0])
 
 
-def split_labels(y: Any, unlabeled: Any = None) -> tuple[np.ndarray, np.ndarray]:
+def split_labels(y: PerRow | None, unlabeled: Label | None = None) -> tuple[np.ndarray, np.ndarray]:
     """A mask of the labeled rows, and their labels in the narrowest fitting dtype."""
     if y is None:
         raise ValueError("SVM_2K requires y to be passed, but the target y is None.")
-    if np.ndim(unlabeled) != 0:
+    if unlabeled is not None and np.ndim(unlabeled) != 0:
         raise ValueError(f"`unlabeled` must be a single value; got {unlabeled!r}.")
     values = _as_vector(y)
     is_labeled = _has_label(values)
@@ -88,7 +89,7 @@ def split_labels(y: Any, unlabeled: Any = None) -> tuple[np.ndarray, np.ndarray]
     return is_labeled, labels
 
 
-def _as_vector(y: Any) -> np.ndarray:
+def _as_vector(y: PerRow | None) -> np.ndarray:
     if isinstance(y, np.ma.MaskedArray):
         y = np.where(np.ma.getmaskarray(y), np.array(None), y.data.astype(object))
     if isinstance(y, pd.Series | pd.api.extensions.ExtensionArray):
@@ -116,8 +117,8 @@ def _stripped(values: np.ndarray) -> np.ndarray:
 
 
 def read_labels(
-    y: Any,
-    unlabeled: Any = None,
+    y: PerRow | None,
+    unlabeled: Label | None = None,
     n_rows: int | None = None,
     widths: Sequence[int] = (),
     wants_unlabeled: bool = True,
@@ -158,7 +159,9 @@ def _refuse_unnamed_marker(labels: np.ndarray, is_labeled: np.ndarray) -> None:
             )
 
 
-def _refuse_unused_marker(classes: list[Any], unlabeled: Any, is_fully_labeled: bool) -> None:
+def _refuse_unused_marker(
+    classes: list[Label], unlabeled: Label | None, is_fully_labeled: bool
+) -> None:
     """`unlabeled` matches no row, so the rows that it should mark may have another label."""
     for label in classes:
         if _as_text(label) == _as_text(unlabeled):
@@ -175,12 +178,12 @@ def _refuse_unused_marker(classes: list[Any], unlabeled: Any, is_fully_labeled: 
         )
 
 
-def _as_text(label: Any) -> str:
+def _as_text(label: object) -> str:
     return str(label).strip().removesuffix(".0")
 
 
 def refuse_copy_of_y(
-    parts: list[Any], names: list[list[Any] | None], y: Any, labels: Labels
+    parts: list[Part], names: list[list[Hashable] | None], y: PerRow, labels: Labels
 ) -> None:
     """A column that equals y on every row tells the class only where it is known already.
 
@@ -193,13 +196,16 @@ def refuse_copy_of_y(
     # An unlabeled row and two labeled ones rule out nearly every column, at little cost.
     few_rows = np.unique(labels.code_of_row, return_index=True)[1][:3]
     for k, (part, own_names) in enumerate(zip(parts, names, strict=True)):
-        part = pd.DataFrame(part) if part.ndim == 1 else part
-        is_frame = isinstance(part, pd.DataFrame)
-        if part.ndim != 2 or (is_text and not is_frame and part.dtype.kind not in "OU"):
+        if isinstance(part, pd.Series) or (part.ndim == 1 and isinstance(part, np.ndarray)):
+            table: Table | pd.DataFrame = pd.DataFrame(part)
+        else:
+            table = part
+        may_hold_text = isinstance(table, pd.DataFrame) or table.dtype.kind in "OU"
+        if table.ndim != 2 or (is_text and not may_hold_text):
             continue
-        are_equal = _comparable(take(part, few_rows), is_text) == values[few_rows]
+        are_equal = _comparable(take(table, few_rows), is_text) == values[few_rows]
         for column in np.flatnonzero(are_equal.all(axis=0)).tolist():
-            cells = (part.iloc if is_frame else part)[:, [column]]
+            cells = take_columns(table, np.array([column]))
             if np.array_equal(_comparable(cells, is_text), values):
                 raise ValueError(
                     f"Column {own_names[column] if own_names else column!r} of "
@@ -208,11 +214,12 @@ def refuse_copy_of_y(
                 )
 
 
-def _comparable(cells: Any, as_text: bool) -> np.ndarray:
+def _comparable(cells: Part, as_text: bool) -> np.ndarray:
     """A table as text or as floats, in which missing values equal each other."""
     cells = cells.toarray() if sparse.issparse(cells) else np.asarray(cells)
     if as_text:
-        return np.frompyfunc(_as_text, 1, 1)(np.where(pd.isna(cells), "", cells.astype(object)))
+        filled = np.where(pd.isna(cells), "", cells.astype(object))
+        return np.vectorize(_as_text, otypes=[object])(filled)
     numbers = np.asarray(pd.to_numeric(cells.ravel(), errors="coerce"), dtype=float)
     return np.nan_to_num(numbers, nan=np.inf).reshape(cells.shape)
 
@@ -234,7 +241,11 @@ def warn_unless_unlabeled(labels: Labels) -> None:
 
 
 def labeled_accuracy(
-    predicted: np.ndarray, y: Any, classes: np.ndarray, unlabeled: Any, sample_weight: Any = None
+    predicted: np.ndarray,
+    y: PerRow,
+    classes: np.ndarray,
+    unlabeled: Label | None,
+    sample_weight: ArrayLike | None = None,
 ) -> float:
     """The share of the labeled rows that are predicted correctly."""
     is_labeled, truth = split_labels(y, unlabeled)
@@ -268,7 +279,7 @@ def _check_length(is_labeled: np.ndarray, n_rows: int, widths: Sequence[int] = (
     raise ValueError(f"y has {len(is_labeled)} entries but the views have {n_rows} rows. {advice}")
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
     """One finite weight, zero or more, for each row."""
     if sample_weight is None:
         return np.broadcast_to(1.0, n_rows)
@@ -287,7 +298,9 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
-def class_weights(class_weight: Any, classes: list[Any], totals: np.ndarray) -> np.ndarray:
+def class_weights(
+    class_weight: ClassWeight, classes: list[Label], totals: np.ndarray
+) -> np.ndarray:
     """Each class's factor on C. `totals` holds the weight of each class's labeled rows."""
     if class_weight is None:
         return np.ones(len(classes))

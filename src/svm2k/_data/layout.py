@@ -1,15 +1,16 @@
 """From ``X`` as the user gives it to one table of numbers for each view."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from svm2k._data import columns as cut
+from svm2k._data.arguments import Columns, KernelChoice, Preprocess, Transformer, Views
 from svm2k._data.categories import (
     Categories,
     Kinds,
@@ -21,6 +22,7 @@ from svm2k._data.categories import (
 )
 from svm2k._data.columns import with_vectors_unpacked
 from svm2k._data.tables import (
+    Part,
     Table,
     as_table,
     check_finite,
@@ -30,7 +32,7 @@ from svm2k._data.tables import (
     take,
     with_cells_filled,
 )
-from svm2k._utils.checks import is_sequence, per_view, view_name
+from svm2k._utils.checks import PerView, is_sequence, listed, per_view, view_name
 
 _ONE_COLUMN = (
     "As in ColumnTransformer, name one column as 'title' for a text vectorizer, which takes a "
@@ -49,13 +51,13 @@ class Layout:
     `medians` that fill their empty cells.
     """
 
-    columns: Any
+    columns: Sequence[Columns] | None
     widths: list[int]
-    names: list[list[Any] | None]
-    transformers: list[Any]
+    names: list[list[Hashable] | None]
+    transformers: Sequence[Transformer | None]
     kernel_columns: list[np.ndarray | None]
     table_width: int | None
-    table_names: list[Any] | None
+    table_names: list[Hashable] | None
     counted_rows: np.ndarray | None = None
     categories: list[Categories] | None = None
     medians: list[np.ndarray | None] | None = None
@@ -68,12 +70,12 @@ class Layout:
     def categories_of(self, k: int) -> Categories:
         return self.categories[k] if self.categories else {}
 
-    def split(self, X: Any, model: str) -> tuple[list[Any], np.ndarray]:
+    def split(self, X: Views, model: str) -> tuple[list[Part | None], np.ndarray]:
         """Each view's part of new rows, before `preprocess`, and which rows have each view."""
         cut.check_same_index(X)
+        parts: Sequence[object]
         if cut.is_list_of_views(X, self.columns):
-            all_precomputed = all(self.is_precomputed)
-            parts = cut.listed_views(X, all_precomputed, len(self.widths))
+            parts = cut.listed_views(X, all(self.is_precomputed), len(self.widths))
             if len(parts) != len(self.widths):
                 raise ValueError(
                     f"The model was fitted with {len(self.widths)} views; got {len(parts)}. Pass "
@@ -95,22 +97,22 @@ class Layout:
         parts = [self._unpacked(k, part) for k, part in enumerate(parts)]
         names = list(map(cut.column_names, parts))
         parts = [self._with_plain_dtypes(k, part) for k, part in enumerate(parts)]
-        parts, present = _checked_parts(parts, self.transformers, self.categories)
+        checked, present = _checked_parts(parts, self.transformers, self.categories)
         for k in np.flatnonzero(present.any(axis=1)).tolist():
-            self._check_columns(k, parts[k], names[k])
-        return parts, present
+            self._check_columns(k, checked[k], names[k])
+        return [checked.get(k) for k in range(len(parts))], present
 
-    def _unpacked(self, k: int, part: Any) -> Any:
+    def _unpacked(self, k: int, part: object) -> object:
         has_transformer = self.transformers[k] is not None
         if has_transformer and self.names[k] is None and self.widths[k] == 1:
             return part  # A transformer that was fitted to whole cells must get whole cells again.
         return with_vectors_unpacked(part, view_name(k), may_be_ragged=has_transformer)
 
-    def _with_plain_dtypes(self, k: int, part: Any) -> Any:
+    def _with_plain_dtypes(self, k: int, part: object) -> object:
         if part is None or self.transformers[k] is not None:
             return part
         categories = self.categories_of(k)
-        frame = pd.DataFrame(part) if categories else as_frame(part)
+        frame = as_frame(part, has_categories=bool(categories))
         if frame is None:
             return part
         if frame.isna().all(axis=None):
@@ -120,27 +122,38 @@ class Layout:
             refuse_other_kinds(frame, self.kinds[k], view_name(k))
         return with_plain_dtypes(frame, categories)
 
-    def _parts_of_table(self, X: Any, model: str) -> list[Any]:
-        given, seen = cut.column_names(X), self.table_names
-        if given and seen and X.columns.is_unique and len(set(seen)) == len(seen):
-            has_fewer = cut.are_strings(seen) and set(given) < set(seen)
-            if has_fewer or (cut.are_named(self.columns, seen) and set(given) & set(seen)):
-                return self._parts_by_name(X)
-        table = X if self.columns is None else cut.one_table(X, self.columns)
+    def _parts_of_table(self, X: object, model: str) -> Sequence[object]:
+        if isinstance(X, pd.DataFrame) and self._is_read_by_name(X.columns):
+            return self._parts_by_name(X)
+        if self.columns is None:
+            self._check_width(X, model)
+            return [X]
+        table = cut.one_table(X, self.columns)
+        self._check_width(table, model)
+        return _select(table, self.columns, self.transformers)
+
+    def _is_read_by_name(self, names: pd.Index) -> bool:
+        given, seen = set(names.tolist()), self.table_names
+        if not (given and seen and names.is_unique and len(set(seen)) == len(seen)):
+            return False
+        has_fewer = cut.are_strings(seen) and given < set(seen)
+        return has_fewer or (cut.are_named(self.columns, seen) and not given.isdisjoint(seen))
+
+    def _check_width(self, table: object, model: str) -> None:
         width = _table_width(table)
         if width is not None and self.table_width not in (None, width):
             raise ValueError(
                 f"X has {width} features, but {model} is expecting {self.table_width} features "
                 "as input."
             )
-        return _select(table, self.columns, self.transformers)
 
-    def _parts_by_name(self, X: pd.DataFrame) -> list[Any]:
+    def _parts_by_name(self, X: pd.DataFrame) -> Sequence[object]:
         """Other columns are ignored. A view is None if the frame has none of its columns."""
         whole = X.reindex(columns=self.table_names)
         is_given = pd.DataFrame([whole.columns.isin(X.columns)], columns=whole.columns)
-        parts = _select(whole, self.columns, self.transformers)
+        parts: list[Part | None] = [*_select(whole, self.columns, self.transformers)]
         for k, marks in enumerate(_select(is_given, self.columns, [None] * len(parts))):
+            assert isinstance(marks, pd.DataFrame)
             lacking = marks.columns[~marks.iloc[0]].tolist()
             if len(lacking) < marks.shape[1] and lacking:
                 raise ValueError(
@@ -150,9 +163,9 @@ class Layout:
             parts[k] = None if lacking else parts[k]
         return parts
 
-    def tables(self, parts: list[Any], present: np.ndarray) -> list[Table]:
+    def tables(self, parts: Sequence[Part | None], present: np.ndarray) -> list[Table | None]:
         tables = [
-            self.table(k, part, present[k]) if present[k].any() else None
+            self.table(k, part, present[k]) if part is not None and present[k].any() else None
             for k, part in enumerate(parts)
         ]
         for k, table in enumerate(tables):
@@ -160,14 +173,14 @@ class Layout:
                 check_finite(table, view_name(k), self.table_columns(k))
         return tables
 
-    def table_columns(self, k: int) -> list[Any] | None:
+    def table_columns(self, k: int) -> list[Hashable] | None:
         """The names of the columns of `table`, if the user gave them."""
         names, categories = self.names[k], self.categories_of(k)
         if names is None or self.transformers[k] is not None:
             return None
         return [name for j, name in enumerate(names) for _ in categories.get(j, [name])]
 
-    def table(self, k: int, part: Any, is_present: np.ndarray) -> Table:
+    def table(self, k: int, part: Part, is_present: np.ndarray) -> Table:
         """View `k` in numbers, with a placeholder for each row that lacks it."""
         return self.filled(k, self._table_with_empty_cells(k, part, is_present))
 
@@ -175,28 +188,22 @@ class Layout:
         medians = self.medians[k] if self.medians else None
         return table if medians is None else with_cells_filled(table, medians)
 
-    def _table_with_empty_cells(self, k: int, part: Any, is_present: np.ndarray) -> Table:
+    def _table_with_empty_cells(self, k: int, part: Part, is_present: np.ndarray) -> Table:
         if not is_present.all():
             part = take(part, stand_ins(is_present))
+        if (transformer := self.transformers[k]) is not None:
+            return _preprocessed(part, transformer, view_name(k))
+        if isinstance(part, pd.DataFrame | pd.Series):  # Only categories are still not numbers.
+            medians = self.medians[k] if self.medians else None
+            return encoded(pd.DataFrame(part), self.categories_of(k), medians)
         had_view = self.kernel_columns[k]
         if had_view is not None and self.counted_rows is not None:
             part, had_view = part[:, self.counted_rows], had_view[self.counted_rows]
         if had_view is not None and not had_view.all():
             part = part[:, stand_ins(had_view)]
-        if categories := self.categories_of(k):
-            return encoded(part, categories, self.medians[k] if self.medians else None)
-        if self.transformers[k] is None:
-            return part
-        name = f"{view_name(k)} after `preprocess`"
-        table = as_table(self.transformers[k].transform(part), name, finite=False)
-        if table.shape[0] != len(is_present):
-            raise ValueError(
-                f"`preprocess` turned the {len(is_present)} rows of {view_name(k)} into "
-                f"{table.shape[0]}. {_ONE_COLUMN}"
-            )
-        return table
+        return part
 
-    def _check_columns(self, k: int, part: Any, given: list[Any] | None) -> None:
+    def _check_columns(self, k: int, part: Part, given: list[Hashable] | None) -> None:
         name, seen = view_name(k), self.names[k]
         if _width(part) != self.widths[k]:
             raise ValueError(
@@ -220,26 +227,33 @@ class Layout:
 
 
 def split_training_views(
-    X: Any, columns: Any, kernel: Any, preprocess: Any, prepares: bool = False
-) -> tuple[list[Any], np.ndarray, Layout]:
+    X: Views,
+    columns: Sequence[Columns] | None,
+    kernel: PerView[KernelChoice],
+    preprocess: PerView[Preprocess],
+    prepares: bool = False,
+) -> tuple[list[Part], np.ndarray, Layout]:
     """Each view's part of ``X``, which rows have each view, and a layout that is not yet fitted.
 
     One table without `columns` is one view. A model that `prepares` its views takes categories and
     empty cells.
     """
-    table = None
-    kernels = kernel if is_sequence(kernel) else [kernel]
+    table: object = None
+    kernels = listed(kernel)
     if cut.is_list_of_views(X, columns):
         if columns is not None:
             raise ValueError(f"X is a list of views, but `views` is set too. {cut.HOW_TO_PASS}")
         parts = cut.listed_views(X, all(kind == "precomputed" for kind in kernels))
         transformers = _transformers(preprocess, len(parts))
+    elif "precomputed" in kernels:
+        raise ValueError("Precomputed kernels are passed as a list, [K1, K2], with views=None.")
+    elif columns is None:
+        table = cut.as_pandas(X)
+        parts, transformers = [table], _transformers(preprocess, 1)
     else:
-        table = cut.as_pandas(X) if columns is None else cut.one_table(X, columns)
-        if "precomputed" in kernels:
-            raise ValueError("Precomputed kernels are passed as a list, [K1, K2], with views=None.")
-        transformers = _transformers(preprocess, 1 if columns is None else len(columns))
-        parts = _select(table, columns, transformers)
+        table = whole = cut.one_table(X, columns)
+        transformers = _transformers(preprocess, len(columns))
+        parts = [*_select(whole, columns, transformers)]
     for k, part in enumerate(parts):
         if part is None:
             raise ValueError(f"Fitting needs every view, but {view_name(k)} is None.")
@@ -257,23 +271,24 @@ def split_training_views(
                 "are not numeric. Categories need SVM2KCV(), a `scaling` such as 'mixed', or a "
                 "transformer, given as preprocess=."
             )
-    parts, present = _checked_parts(parts, transformers, categories)
+    checked, present = _checked_parts(parts, transformers, categories)
     kernel_columns: list[np.ndarray | None] = []
-    for k, kind in enumerate(per_view("kernel", kernel, len(parts))):
+    kernel_of_view: tuple[KernelChoice, ...] = per_view("kernel", kernel, len(parts))
+    for k, kind in enumerate(kernel_of_view):
         if not present[k].any():
             raise ValueError(f"Every row of {view_name(k)} is NaN. Leave that view out.")
         if kind == "precomputed" and transformers[k] is not None:
             raise ValueError(
                 f"The kernel of {view_name(k)} is precomputed; it takes no preprocess."
             )
-        if kind == "precomputed" and parts[k].shape[0] != parts[k].shape[1]:
+        if kind == "precomputed" and checked[k].shape[0] != _width(checked[k]):
             raise ValueError(
-                f"The kernel matrix of {view_name(k)} must be square; got shape {parts[k].shape}."
+                f"The kernel matrix of {view_name(k)} must be square; got shape {checked[k].shape}."
             )
         kernel_columns.append(present[k] if kind == "precomputed" else None)
     layout = Layout(
         columns=columns,
-        widths=list(map(_width, parts)),
+        widths=list(map(_width, checked.values())),
         names=names,
         transformers=transformers,
         kernel_columns=kernel_columns,
@@ -282,11 +297,11 @@ def split_training_views(
         categories=categories if prepares else None,
         kinds=kinds,
     )
-    return parts, present, layout
+    return list(checked.values()), present, layout
 
 
 def fit_layout(
-    layout: Layout, parts: list[Any], present: np.ndarray, rows: np.ndarray
+    layout: Layout, parts: Sequence[Part], present: np.ndarray, rows: np.ndarray
 ) -> tuple[Layout, list[Table]]:
     """Learn view k's transformer and medians from the rows that `rows[k]` marks, with no label.
 
@@ -309,7 +324,17 @@ def fit_layout(
     return layout, tables
 
 
-def _with_fitted_transformers(layout: Layout, parts: list[Any], rows: np.ndarray) -> Layout:
+def _preprocessed(part: Part, transformer: Transformer, view: str) -> Table:
+    table = as_table(transformer.transform(part), f"{view} after `preprocess`", finite=False)
+    if table.shape[0] != part.shape[0]:
+        raise ValueError(
+            f"`preprocess` turned the {part.shape[0]} rows of {view} into {table.shape[0]}. "
+            f"{_ONE_COLUMN}"
+        )
+    return table
+
+
+def _with_fitted_transformers(layout: Layout, parts: Sequence[Part], rows: np.ndarray) -> Layout:
     fitted = list(layout.transformers)
     for k, transformer in enumerate(fitted):
         if transformer is None:
@@ -324,18 +349,21 @@ def _with_fitted_transformers(layout: Layout, parts: list[Any], rows: np.ndarray
     return replace(layout, transformers=fitted)
 
 
-def _transformers(preprocess: Any, n_views: int) -> list[Any]:
-    given = per_view("preprocess", preprocess, n_views)
-    transformers = [None if isinstance(t, str) and t == "passthrough" else t for t in given]
-    for k, transformer in enumerate(transformers):
-        if not (transformer is None or hasattr(transformer, "transform")):
+def _transformers(preprocess: PerView[Preprocess], n_views: int) -> list[Transformer | None]:
+    given: tuple[Preprocess, ...] = per_view("preprocess", preprocess, n_views)
+    for k, one in enumerate(given):
+        if not (one is None or hasattr(one, "transform") or str(one) == "passthrough"):
             raise ValueError(
-                f"preprocess ({view_name(k)}) must be a transformer or None; got {transformer!r}."
+                f"preprocess ({view_name(k)}) must be a transformer or None; got {one!r}."
             )
-    return transformers
+    return [None if isinstance(one, str) else one for one in given]
 
 
-def _select(table: Any, columns: Any, transformers: list[Any]) -> list[Any]:
+def _select(
+    table: pd.DataFrame | Table,
+    columns: Sequence[Columns] | None,
+    transformers: Sequence[Transformer | None],
+) -> list[Part]:
     if columns is None:
         return [table]
     return [
@@ -345,16 +373,18 @@ def _select(table: Any, columns: Any, transformers: list[Any]) -> list[Any]:
 
 
 def _checked_parts(
-    parts: list[Any], transformers: list[Any], categories: list[Categories] | None
-) -> tuple[list[Any], np.ndarray]:
-    """Parts whose rows can be picked, and a mask of shape (views, rows) of those that are there."""
-    given = {}
+    parts: Sequence[object],
+    transformers: Sequence[Transformer | None],
+    categories: list[Categories] | None,
+) -> tuple[dict[int, Part], np.ndarray]:
+    """The given parts by view, and a mask of shape (views, rows) of the rows that are there."""
+    given: dict[int, Part] = {}
     for k, (part, transformer) in enumerate(zip(parts, transformers, strict=True)):
         if part is None:
             continue
         if transformer is not None:
             given[k] = _indexable(part, transformer)
-        elif categories and categories[k]:
+        elif categories and categories[k] and isinstance(part, pd.DataFrame):
             given[k] = part
         else:
             given[k] = as_table(part, view_name(k), finite=False)
@@ -375,27 +405,28 @@ def _checked_parts(
             f"Row {has_a_view.argmin()} has no view: it is NaN in all that were given. Drop such "
             f"rows, of which there are {np.sum(~has_a_view):,}."
         )
-    return [given.get(k) for k in range(len(parts))], present
+    return given, present
 
 
-def _indexable(part: Any, transformer: Any) -> Any:
+def _indexable(part: Any, transformer: Transformer) -> Part:
     """A list of lists is a table, unless it holds documents that were cut into tokens."""
     if isinstance(part, list | tuple):
         lengths = {len(row) for row in part if is_sequence(row)}
         is_table = len(lengths) == 1 and is_sequence(part[0]) and not _takes_documents(transformer)
         return pd.DataFrame(part) if is_table else pd.Series(part)
-    return part.tocsr() if sparse.issparse(part) else part
+    return part.tocsr() if hasattr(part, "tocsr") else part
 
 
-def _takes_documents(transformer: Any) -> bool:
+def _takes_documents(transformer: Transformer) -> bool:
     first_step = transformer[0] if isinstance(transformer, Pipeline) else transformer
     return hasattr(first_step, "build_analyzer")
 
 
-def _table_width(table: Any) -> int | None:
+def _table_width(table: object) -> int | None:
     """None for what is not a table, such as a list of documents."""
-    return table.shape[1] if getattr(table, "ndim", None) == 2 else None
+    shape: tuple[int, ...] = getattr(table, "shape", ())
+    return shape[1] if len(shape) == 2 else None
 
 
-def _width(part: Any) -> int:
-    return part.shape[1] if part.ndim > 1 else 1
+def _width(part: Part) -> int:
+    return 1 if (width := _table_width(part)) is None else width

@@ -1,6 +1,7 @@
 """One view as a table of numbers, the rows that lack it, and its empty cells."""
 
-from typing import Any, TypeAlias
+from collections.abc import Hashable
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,16 +13,20 @@ from svm2k._utils.memory import row_blocks
 
 # One view in numbers. A csr_matrix of the user's is kept as it is, and counts as a csr_array here.
 Table: TypeAlias = np.ndarray | sparse.csr_array
+# One view before `preprocess`, which may still hold text or categories.
+Part: TypeAlias = Table | pd.DataFrame | pd.Series
 
 _ROWS_FOR_A_MEDIAN = 101
 
 
-def as_table(data: Any, name: str, *, finite: bool = True) -> Table:
+def as_table(data: object, name: str, *, finite: bool = True) -> Table:
     """One view as a 2-D array of its own numeric dtype, or as a CSR matrix."""
     if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
         raise ValueError(f"There are masked values in {name}. Impute them, or drop their rows.")
-    is_numeric = isinstance(data, np.ndarray) and data.dtype.kind in "fiub" and data.ndim == 2
-    table: Table = np.asarray(data) if is_numeric and data.size else _converted(data, name)
+    if isinstance(data, np.ndarray) and data.dtype.kind in "fiub" and data.ndim == 2 and data.size:
+        table: Table = np.asarray(data)
+    else:
+        table = _converted(data, name)
     if table.dtype.itemsize > 8:  # long double, which neither BLAS nor numba knows
         table = table.astype(np.float64)
     if sparse.issparse(table) and not table.has_canonical_format:
@@ -32,7 +37,7 @@ def as_table(data: Any, name: str, *, finite: bool = True) -> Table:
     return table
 
 
-def _converted(data: Any, name: str) -> Table:
+def _converted(data: object, name: str) -> Table:
     try:
         table = check_array(data, accept_sparse="csr", dtype="numeric", ensure_all_finite=False)
         if table.dtype.kind == "O":
@@ -49,7 +54,7 @@ def _converted(data: Any, name: str) -> Table:
 def check_finite(
     table: Table,
     name: str,
-    column_names: list[Any] | None = None,
+    column_names: list[Hashable] | None = None,
     row_numbers: np.ndarray | None = None,
 ) -> None:
     if table.dtype.kind != "f":
@@ -73,6 +78,13 @@ def check_finite(
         "Replace such values. Only a row that is NaN in all of a view's columns lacks that view, "
         "and other empty cells are filled in only by SVM2KCV(), or under a `scaling`."
     )
+
+
+def nonzero_counts(table: Table) -> np.ndarray:
+    """Of each column."""
+    if sparse.issparse(table):
+        return np.bincount(table.indices[table.data != 0], minlength=table.shape[1])
+    return np.count_nonzero(table, axis=0)
 
 
 def median_row(table: Table) -> np.ndarray:
@@ -102,20 +114,24 @@ def some_rows(table: Table) -> Table:
     return table[(places * n_rows).astype(int)]
 
 
-def take(part: Any, rows: np.ndarray) -> Any:
-    if part is None:
-        return None
+def take(part: Part, rows: np.ndarray) -> Part:
     return part.iloc[rows] if isinstance(part, pd.DataFrame | pd.Series) else part[rows]
 
 
-def rows_present(part: Any) -> np.ndarray:
+def take_columns(table: Table | pd.DataFrame, columns: slice | np.ndarray) -> Table | pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table.iloc[:, columns]
+    return table[:, columns]  # type: ignore[index]  # SciPy's stubs lack this union of indices.
+
+
+def rows_present(part: Part) -> np.ndarray:
     """A mask of the rows that have the view: all but those where every entry is missing."""
     if sparse.issparse(part):
         part = part.tocsr()
         missing_before = np.r_[0, np.cumsum(np.isnan(part.data))]
         return np.diff(missing_before[part.indptr]) < part.shape[1]
     if isinstance(part, pd.DataFrame):
-        return part.notna().to_numpy().any(axis=1)
+        return np.asarray(part.notna().to_numpy().any(axis=1))
     entries = np.asarray(part).reshape(len(part), -1)
     is_missing = pd.isna(entries[:, 0])
     is_missing[is_missing] = pd.isna(entries[is_missing]).all(axis=1)

@@ -1,17 +1,28 @@
 """The training rows, checked: all that a fit needs of ``X``, ``y`` and the weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 
+from svm2k._data.arguments import (
+    ClassWeight,
+    Columns,
+    KernelChoice,
+    Label,
+    PerRow,
+    Preprocess,
+    Views,
+)
 from svm2k._data.columns import check_same_index
 from svm2k._data.groups import groups_of_copies, read_groups
 from svm2k._data.labels import Labels, class_weights, read_labels, read_weights, refuse_copy_of_y
 from svm2k._data.layout import Layout, fit_layout, split_training_views
 from svm2k._data.tables import Table, check_finite, take
-from svm2k._utils.checks import one_of, view_name
+from svm2k._utils.checks import PerView, one_of, view_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +123,7 @@ class TrainingSet:
         return replace(
             self,
             tables=[
-                table[np.ix_(rows, rows)] if is_square else table[rows]
+                table[rows[:, None], rows] if is_square else table[rows]
                 for table, is_square in zip(self.tables, is_precomputed, strict=True)
             ],
             present=self.present[:, rows],
@@ -124,19 +135,19 @@ class TrainingSet:
 
 
 def read_training_set(
-    X: Any,
-    y: Any,
-    sample_weight: Any = None,
-    groups: Any = None,
+    X: Views,
+    y: PerRow,
+    sample_weight: ArrayLike | None = None,
+    groups: PerRow | None = None,
     *,
     needs_folds: bool = False,
     prepares: bool = False,
     wants_unlabeled: bool = True,
-    views: Any = None,
-    kernel: Any = None,
-    preprocess: Any = None,
-    unlabeled: Any = None,
-    class_weight: Any = None,
+    views: Sequence[Columns] | None = None,
+    kernel: PerView[KernelChoice] = "rbf",
+    preprocess: PerView[Preprocess] = None,
+    unlabeled: Label | None = None,
+    class_weight: ClassWeight = None,
     agreement: str = "unlabeled",
     map_rows: str = "auto",
 ) -> tuple[TrainingSet, Layout]:

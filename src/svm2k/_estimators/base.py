@@ -1,21 +1,32 @@
 """What SVM2K and SVM2KCV share: reading their input, and turning scores into predictions."""
 
+from collections.abc import Sequence
 from copy import copy
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from svm2k._data.arguments import (
+    ClassWeight,
+    Columns,
+    KernelChoice,
+    Label,
+    PerRow,
+    Preprocess,
+    Views,
+)
 from svm2k._data.columns import are_strings, check_same_index
 from svm2k._data.labels import labeled_accuracy
 from svm2k._data.layout import Layout
-from svm2k._data.tables import Table
+from svm2k._data.tables import Part, Table
 from svm2k._data.training_set import TrainingSet, read_training_set
 from svm2k._storage.state import VersionedEstimator
 from svm2k._training.scores import mean_over_views, per_class
-from svm2k._utils.checks import is_sequence
+from svm2k._utils.checks import PerView, is_sequence, listed
 
 
 class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
@@ -24,16 +35,16 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
     # Under scikit-learn's metadata routing, the groups that a splitter gets reach `fit` as well.
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    kernel: Any
-    views: Any
-    preprocess: Any
-    scaling: Any
-    unlabeled: Any
-    class_weight: Any
+    kernel: PerView[KernelChoice]
+    views: Sequence[Columns] | None
+    preprocess: PerView[Preprocess]
+    scaling: PerView[str | None]
+    unlabeled: Label | None
+    class_weight: ClassWeight
     agreement: str
     feature_names_in_: np.ndarray
 
-    def view_decision_function(self, X: Any) -> np.ndarray:
+    def view_decision_function(self, X: Views) -> np.ndarray:
         """Each view's score :math:`f_k`; NaN where a row lacks the view or the view is ``None``.
 
         The shape is (n, n_views), or (n, n_classes, n_views) for three classes or more. In
@@ -43,7 +54,7 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
         scores, _ = self._scores(X)
         return np.moveaxis(scores[:, :, 0] if len(self.classes_) == 2 else scores, 0, -1)
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Views) -> np.ndarray:
         """The mean score of the views that each row has, positive for ``classes_[1]``.
 
         With three classes or more there is a column for each. An :class:`SVM2K` with ``C="auto"``
@@ -52,12 +63,12 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
         mean = mean_over_views(*self._deciding_scores(X))
         return mean[:, 0] if len(self.classes_) == 2 else mean
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Views) -> np.ndarray:
         """The class to which :meth:`decision_function` gives the highest score."""
         scores = per_class(mean_over_views(*self._deciding_scores(X)))
         return self.classes_[scores.argmax(axis=1)]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Views, y: PerRow, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy on the labeled rows of ``X``; unlabeled rows do not count."""
         predicted = self.predict(X)
         check_same_index(X, y=y, sample_weight=sample_weight)
@@ -66,15 +77,19 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
     @property
     def _prepares(self) -> bool:
         """Whether the views are scaled. Only then are categories encoded and empty cells filled."""
-        scalings = self.scaling if is_sequence(self.scaling) else [self.scaling]
-        return any(name not in (None, "none", "auto") for name in scalings)
+        return any(name not in (None, "none", "auto") for name in listed(self.scaling))
 
     @property
     def _wants_unlabeled(self) -> bool:
         return self.agreement != "labeled"
 
     def _read_training_set(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, needs_folds: bool
+        self,
+        X: Views,
+        y: PerRow,
+        sample_weight: ArrayLike | None,
+        groups: PerRow | None,
+        needs_folds: bool,
     ) -> tuple[TrainingSet, Layout]:
         return read_training_set(
             X,
@@ -93,27 +108,27 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
             map_rows=getattr(self, "map_rows", "auto"),
         )
 
-    def _split_views(self, X: Any) -> tuple[list[Any], np.ndarray]:
+    def _split_views(self, X: Views) -> tuple[list[Part | None], np.ndarray]:
         """Each view's part of new rows, before `preprocess`, and which rows have each view."""
         check_is_fitted(self)
         return self._layout.split(X, type(self).__name__)
 
-    def _read_views(self, X: Any) -> tuple[list[Table], np.ndarray]:
+    def _read_views(self, X: Views) -> tuple[list[Table | None], np.ndarray]:
         """The same after `preprocess`, as tables of numbers. A view that no row has is None."""
         parts, present = self._split_views(X)
         return self._layout.tables(parts, present), present
 
-    def _scores(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _scores(self, X: Views) -> tuple[np.ndarray, np.ndarray]:
         tables, present = self._read_views(X)
         scores = self._score_views(tables, present)
         scores[~present] = np.nan
         return scores, present
 
-    def _deciding_scores(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _deciding_scores(self, X: Views) -> tuple[np.ndarray, np.ndarray]:
         """As `_scores`, but such that the mean over a row's views decides its class."""
         return self._scores(X)
 
-    def _score_views(self, tables: list[Table], present: np.ndarray) -> np.ndarray:
+    def _score_views(self, tables: list[Table | None], present: np.ndarray) -> np.ndarray:
         """Scores of shape (views, rows, binary problems). Those of missing views are ignored."""
         raise NotImplementedError
 
@@ -137,8 +152,7 @@ class MultiviewClassifier(ClassifierMixin, VersionedEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        kernels = self.kernel if is_sequence(self.kernel) else [self.kernel]
-        tags.input_tags.pairwise = all(kind == "precomputed" for kind in kernels)
+        tags.input_tags.pairwise = all(kind == "precomputed" for kind in listed(self.kernel))
         tags.input_tags.sparse = not tags.input_tags.pairwise
         tags.input_tags.allow_nan = self._prepares
         return tags

@@ -1,12 +1,13 @@
 """Cross-validation when most rows have no label."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state
 
+from svm2k._data.arguments import Label, PerRow, Seed, Views
 from svm2k._data.columns import as_pandas, is_list_of_views
 from svm2k._data.groups import groups_of_copies, read_groups
 from svm2k._data.labels import Labels, read_labels
@@ -44,7 +45,9 @@ class LabeledKFold(BaseCrossValidator):
     # Under scikit-learn's metadata routing, ask for `groups` as its group splitters do.
     __metadata_request__split: ClassVar = {"groups": True}
 
-    def __init__(self, n_splits: int = 5, *, unlabeled: Any = None, random_state: Any = 0) -> None:
+    def __init__(
+        self, n_splits: int = 5, *, unlabeled: Label | None = None, random_state: Seed = 0
+    ) -> None:
         if positive_integer("n_splits", n_splits) < 2:
             raise ValueError(f"n_splits must be at least 2; got {n_splits}.")
         self.n_splits = n_splits
@@ -52,7 +55,7 @@ class LabeledKFold(BaseCrossValidator):
         self.random_state = random_state
 
     def split(
-        self, X: Any, y: Any = None, groups: Any = None
+        self, X: Views | None, y: PerRow | None = None, groups: PerRow | None = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yield the training rows and the test rows of each fold. ``X`` may be ``None``."""
         labels = read_labels(y, self.unlabeled)
@@ -62,25 +65,26 @@ class LabeledKFold(BaseCrossValidator):
             numbers = read_groups(groups, len(labels.is_labeled))
         yield from require_folds(labels, numbers, self.n_splits, self.random_state)
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(
+        self, X: Views | None = None, y: PerRow | None = None, groups: PerRow | None = None
+    ) -> int:
         """Return the number of folds."""
         return self.n_splits
 
 
-def _copies_in(X: Any, is_labeled: np.ndarray) -> np.ndarray:
+def _copies_in(X: Views | None, is_labeled: np.ndarray) -> np.ndarray:
     if X is None:
         return np.arange(len(is_labeled))
     # scikit-learn's tools pass one table, or kernels stacked in three dimensions.
-    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
-    is_one_table = n_rows == len(is_labeled) or not is_list_of_views(X, None)
-    parts = [as_pandas(X)] if is_one_table else [as_pandas(part) for part in X]
+    is_list = isinstance(X, list | tuple | np.ndarray) and len(X) != len(is_labeled)
+    parts = list(map(as_pandas, X if is_list and is_list_of_views(X, None) else [X]))
     check_consistent_length(is_labeled, *parts)
     are_kernels = getattr(X, "ndim", 2) == 3
     return groups_of_copies(parts, [are_kernels] * len(parts), is_labeled)
 
 
 def require_folds(
-    labels: Labels, groups: np.ndarray, n_folds: int, random_state: Any
+    labels: Labels, groups: np.ndarray, n_folds: int, random_state: Seed
 ) -> list[Fold]:
     """Exactly `n_folds` folds, or an error that says why the labels cannot fill them."""
     if positive_integer("The number of folds", n_folds) < 2:

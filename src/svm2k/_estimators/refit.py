@@ -1,12 +1,14 @@
 """Fitting an estimator again, to some of its rows, labels and views."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from svm2k._data.arguments import Views
 from svm2k._data.layout import split_training_views
-from svm2k._data.tables import take
+from svm2k._data.tables import Part, take
 from svm2k._estimators.svm2k import SVM2K
 from svm2k._estimators.svm2k_cv import SVM2KCV
 from svm2k._utils.checks import is_sequence
@@ -22,7 +24,7 @@ class Refitter:
     """
 
     def __init__(
-        self, estimator: SVM2K | SVM2KCV, X: Any, groups: np.ndarray | None = None
+        self, estimator: SVM2K | SVM2KCV, X: Views, groups: np.ndarray | None = None
     ) -> None:
         self._groups = groups
         self.parts, self.present, layout = split_training_views(
@@ -38,7 +40,7 @@ class Refitter:
             self.estimator.set_params(probability=False, verbose=False, warm_start=False)
 
     def fit(
-        self, rows: np.ndarray, y: np.ndarray, views: list[int] | None = None, **changes: Any
+        self, rows: np.ndarray, y: np.ndarray, views: list[int] | None = None, **changes: object
     ) -> "Refit":
         """Fit to `rows`, in that order. `y` has an entry for every row, NaN where it is hidden.
 
@@ -61,7 +63,7 @@ class Refitter:
         return refit, replace(refit, model=separate)
 
     def _unfitted(
-        self, rows: np.ndarray, views: list[int] | None, changes: dict[str, Any]
+        self, rows: np.ndarray, views: list[int] | None, changes: dict[str, object]
     ) -> "Refit":
         views = list(range(len(self.parts))) if views is None else views
         rows = rows[self.present[views][:, rows].any(axis=0)]
@@ -87,17 +89,19 @@ class Refit:
     views: list[int]
     is_precomputed: list[bool]
 
-    def input(self, parts: list[Any], rows: np.ndarray) -> list[Any]:
+    def input(self, parts: Sequence[Part | None], rows: np.ndarray) -> list[Part | None]:
         """Some rows of the original views, as this model takes them."""
-        return [
-            parts[k][np.ix_(rows, self.rows)]
-            if self.is_precomputed[k] and parts[k] is not None
-            else take(parts[k], rows)
-            for k in self.views
-        ]
+        return [self._rows_of(parts[k], rows, self.is_precomputed[k]) for k in self.views]
+
+    def _rows_of(self, part: Part | None, rows: np.ndarray, is_kernel: bool) -> Part | None:
+        if part is None:
+            return None
+        if is_kernel and not isinstance(part, pd.DataFrame | pd.Series):
+            return part[rows[:, None], self.rows]
+        return take(part, rows)
 
     def predict(
-        self, parts: list[Any], present: np.ndarray, rows: np.ndarray, otherwise: int
+        self, parts: Sequence[Part | None], present: np.ndarray, rows: np.ndarray, otherwise: int
     ) -> np.ndarray:
         """The class of each of `rows`; `otherwise` where it has none of this model's views."""
         predicted = np.full(len(rows), otherwise)
@@ -107,5 +111,5 @@ class Refit:
         return predicted
 
 
-def _of_views(value: Any, views: list[int]) -> Any:
+def _of_views(value: object, views: list[int]) -> object:
     return tuple(value[k] for k in views) if is_sequence(value) else value

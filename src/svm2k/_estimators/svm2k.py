@@ -1,12 +1,23 @@
 """The estimator that solves the paper's problem under the settings that it is given."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from svm2k._data.arguments import (
+    ClassWeight,
+    Columns,
+    KernelChoice,
+    Label,
+    PerRow,
+    Preprocess,
+    Views,
+)
 from svm2k._data.columns import HOW_TO_PASS, is_list_of_views
 from svm2k._data.labels import warn_unless_unlabeled
 from svm2k._data.layout import Layout
@@ -26,12 +37,22 @@ from svm2k._training.features import Features, Hyperparameters, learn_features
 from svm2k._training.model import TrainingResult, train
 from svm2k._training.probabilities import Calibrations, fit_calibrations
 from svm2k._training.scores import mean_over_views
-from svm2k._utils.checks import is_sequence, one_of, per_view, positive, positive_integer, view_name
+from svm2k._utils.checks import (
+    PerView,
+    listed,
+    one_of,
+    per_view,
+    positive,
+    positive_integer,
+    view_name,
+)
 from svm2k._utils.memory import require_memory
 from svm2k._views.grams import whole
 from svm2k._views.settings import read_view_settings
 from svm2k._views.view import features_in_blocks
 from svm2k.solvers._choice import SOLVER_NAMES
+
+_Value = TypeVar("_Value")
 
 
 class SVM2K(MultiviewClassifier):
@@ -160,31 +181,31 @@ class SVM2K(MultiviewClassifier):
 
     def __init__(
         self,
-        C: Any = "auto",
+        C: PerView[float | str] = "auto",
         C_eta: float | str = "scale",
-        kernel: Any = "rbf",
-        gamma: Any = "scale",
-        rank: Any = None,
+        kernel: PerView[KernelChoice] = "rbf",
+        gamma: PerView[float | str] = "scale",
+        rank: PerView[int | None] = None,
         tol: float = 1e-6,
         solver: str = "auto",
         *,
         C1: float | None = None,
         C2: float | None = None,
-        degree: Any = 3,
-        coef0: Any = 0.0,
+        degree: PerView[int] = 3,
+        coef0: PerView[float] = 0.0,
         normalize: bool = False,
         map_rows: str = "auto",
-        views: Any = None,
-        unlabeled: Any = None,
-        class_weight: Any = None,
+        views: Sequence[Columns] | None = None,
+        unlabeled: Label | None = None,
+        class_weight: ClassWeight = None,
         agreement: str = "unlabeled",
         epsilon: float = 0.0,
         probability: bool = False,
         warm_start: bool = False,
         max_iter: int | None = None,
         verbose: bool = False,
-        preprocess: Any = None,
-        scaling: Any = None,
+        preprocess: PerView[Preprocess] = None,
+        scaling: PerView[str | None] = None,
     ) -> None:
         self.C = C
         self.C_eta = C_eta
@@ -211,7 +232,13 @@ class SVM2K(MultiviewClassifier):
         self.preprocess = preprocess
         self.scaling = scaling
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Views,
+        y: PerRow,
+        sample_weight: ArrayLike | None = None,
+        groups: PerRow | None = None,
+    ) -> Self:
         """Fit to labeled and unlabeled rows, which may come in any order.
 
         Parameters
@@ -287,7 +314,7 @@ class SVM2K(MultiviewClassifier):
             raise AttributeError("thresholds_ needs two classes.")
         return 0 - self._readout.offsets[:, 0] if self._readout else np.zeros(len(self.intercept_))
 
-    def vote(self, X: Any) -> np.ndarray:
+    def vote(self, X: Views) -> np.ndarray:
         """The paper's decision rule: the mean of the signs of the views' scores.
 
         Only the views that a row has are counted. With two views the vote is +1 or -1, or 0 where
@@ -306,14 +333,14 @@ class SVM2K(MultiviewClassifier):
         return True
 
     @available_if(_has_probabilities)
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Views) -> np.ndarray:
         """Probabilities of ``classes_``, calibrated for the views that each row has."""
         scores, present = self._deciding_scores(X)
         if self._calibrations is None:
             raise ValueError("The model was fitted with probability=False; fit it again.")
         return self._calibrations.probabilities(scores, present)
 
-    def view_kernels(self, X: Any) -> tuple[np.ndarray, ...]:
+    def view_kernels(self, X: Views) -> tuple[np.ndarray, ...]:
         """Each view's Gram matrix among the rows of ``X``, as the fitted model sees them."""
         tables, present = self._read_views(X)
         if not present.all():
@@ -324,6 +351,7 @@ class SVM2K(MultiviewClassifier):
         return tuple(
             whole(view.gram(view.transform(table), hold_whole=True)).matrix
             for view, table in zip(self._model.views, tables, strict=True)
+            if table is not None
         )
 
     def _check_params(self) -> None:
@@ -354,7 +382,9 @@ class SVM2K(MultiviewClassifier):
     def _fit_readout(self, result: TrainingResult, data: TrainingSet) -> Readout | None:
         return fit_readout(result.scores, data) if self._is_automatic else None
 
-    def _fit_with_and_without_agreement(self, X: Any, y: Any, groups: Any) -> tuple[Self, Self]:
+    def _fit_with_and_without_agreement(
+        self, X: Views, y: PerRow, groups: PerRow | None
+    ) -> tuple[Self, Self]:
         """This model and a copy with C_eta = 0, fitted on the same features."""
         data, layout = self._read_training_set(X, y, None, groups, needs_folds=False)
         settings = self._hyperparameters(data)
@@ -397,11 +427,12 @@ class SVM2K(MultiviewClassifier):
 
     @property
     def _is_automatic(self) -> bool:
-        values = self.C if is_sequence(self.C) else [self.C]
-        return all(value == "auto" for value in values) and self.C1 is None and self.C2 is None
+        is_auto = all(value == "auto" for value in listed(self.C))
+        return is_auto and self.C1 is None and self.C2 is None
 
     def _C_of_each_view(self, n_views: int) -> tuple[float, ...]:
-        values = [1.0 if value == "auto" else value for value in per_view("C", self.C, n_views)]
+        given: tuple[float | str, ...] = per_view("C", self.C, n_views)
+        values = [1.0 if value == "auto" else value for value in given]
         for k, own in enumerate([self.C1, self.C2][:n_views]):
             if own is not None:
                 values[k] = own
@@ -417,7 +448,7 @@ class SVM2K(MultiviewClassifier):
     ) -> Self:
         """Become the fitted model of `result`."""
 
-        def per_problem(values: list[Any]) -> Any:
+        def per_problem(values: Sequence[_Value]) -> _Value | np.ndarray:
             return values[0] if len(values) == 1 else np.array(values)
 
         def per_row(values: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
@@ -445,14 +476,16 @@ class SVM2K(MultiviewClassifier):
         }
         return self
 
-    def _deciding_scores(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _deciding_scores(self, X: Views) -> tuple[np.ndarray, np.ndarray]:
         scores, present = self._scores(X)
         return (scores if self._readout is None else self._readout(scores)), present
 
-    def _score_views(self, tables: list[Table], present: np.ndarray) -> np.ndarray:
+    def _score_views(self, tables: list[Table | None], present: np.ndarray) -> np.ndarray:
         model = self._model
         scores = np.empty((*present.shape, model.biases.shape[1]))
-        for k in np.flatnonzero(present.any(axis=1)).tolist():
-            for rows, [features] in features_in_blocks([model.views[k]], tables[k], present[k]):
+        for k, table in enumerate(tables):
+            if table is None:
+                continue
+            for rows, [features] in features_in_blocks([model.views[k]], table, present[k]):
                 scores[k, rows] = model.scores(k, features)
         return scores

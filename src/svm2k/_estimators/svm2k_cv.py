@@ -1,11 +1,22 @@
 """SVM_2K with its settings chosen from the labeled rows."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from svm2k._data.arguments import (
+    ClassWeight,
+    Columns,
+    KernelChoice,
+    Label,
+    PerRow,
+    Preprocess,
+    Seed,
+    Views,
+)
 from svm2k._data.labels import warn_unless_unlabeled
 from svm2k._data.layout import Layout
 from svm2k._data.tables import Table
@@ -23,7 +34,7 @@ from svm2k._search.search import (
 )
 from svm2k._search.verdict import warn_if_useless
 from svm2k._training.features import Hyperparameters
-from svm2k._utils.checks import is_sequence, one_of, positive, positive_integer
+from svm2k._utils.checks import PerView, listed, one_of, positive, positive_integer
 from svm2k._views.settings import ViewSettings, read_scalings, read_view_settings
 
 
@@ -127,25 +138,25 @@ class SVM2KCV(MultiviewClassifier):
     def __init__(
         self,
         *,
-        Cs: Any = (1.0, 10.0),
-        C_etas: Any = None,
-        ranks: Any = None,
-        kernel: Any = "auto",
-        gamma: Any = "scale",
-        degree: Any = 3,
-        coef0: Any = 0.0,
+        Cs: Iterable[PerView[float]] = (1.0, 10.0),
+        C_etas: Iterable[float] | None = None,
+        ranks: Iterable[PerView[int | None]] | None = None,
+        kernel: PerView[KernelChoice] = "auto",
+        gamma: PerView[float | str] = "scale",
+        degree: PerView[int] = 3,
+        coef0: PerView[float] = 0.0,
         cv: int = 4,
         average: bool = True,
         tol: float = 1e-4,
-        views: Any = None,
-        unlabeled: Any = None,
-        class_weight: Any = None,
+        views: Sequence[Columns] | None = None,
+        unlabeled: Label | None = None,
+        class_weight: ClassWeight = None,
         agreement: str = "unlabeled",
         epsilon: float = 0.0,
         n_jobs: int | None = None,
-        random_state: Any = 0,
-        preprocess: Any = None,
-        scaling: Any = "auto",
+        random_state: Seed = 0,
+        preprocess: PerView[Preprocess] = None,
+        scaling: PerView[str | None] = "auto",
     ) -> None:
         self.Cs = Cs
         self.C_etas = C_etas
@@ -167,7 +178,13 @@ class SVM2KCV(MultiviewClassifier):
         self.preprocess = preprocess
         self.scaling = scaling
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Views,
+        y: PerRow,
+        sample_weight: ArrayLike | None = None,
+        groups: PerRow | None = None,
+    ) -> Self:
         """Choose the settings and fit. The arguments are as in :meth:`SVM2K.fit`.
 
         The rows of one of the ``groups``, or by default the copies of a labeled row, share a fold.
@@ -186,7 +203,7 @@ class SVM2KCV(MultiviewClassifier):
         self._record(layout, data, candidates, found)
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Views) -> np.ndarray:
         """Probabilities of ``classes_``, given the views that each row has.
 
         They are a softmax of the scores, scaled so that the mean confidence is an estimate of the
@@ -195,7 +212,7 @@ class SVM2KCV(MultiviewClassifier):
         tables, present = self._read_views(X)
         return self._ensemble.probabilities(tables, present)
 
-    def _score_views(self, tables: list[Table], present: np.ndarray) -> np.ndarray:
+    def _score_views(self, tables: list[Table | None], present: np.ndarray) -> np.ndarray:
         return self._ensemble.view_scores(tables, present)
 
     def _check_params(self) -> None:
@@ -207,23 +224,20 @@ class SVM2KCV(MultiviewClassifier):
                 f"cv must be a number of folds, at least 2; got {self.cv!r}. For folds of your "
                 "own, use GridSearchCV with SVM2K."
             )
-        if "auto" in self._kernels() and not self._all_kernels_are("auto"):
+        if "auto" in listed(self.kernel) and not self._all_kernels_are("auto"):
             raise ValueError(
                 "kernel='auto' applies to all views at once; name every view's kernel."
             )
         is_default_gamma = isinstance(self.gamma, str) and self.gamma == "scale"
-        if "auto" in self._kernels() and not is_default_gamma:
+        if "auto" in listed(self.kernel) and not is_default_gamma:
             raise ValueError("kernel='auto' sets its own widths. To set gamma, name the kernel.")
 
     @property
     def _prepares(self) -> bool:
         return bool(self._own_kernels()) or super()._prepares
 
-    def _kernels(self) -> list[Any]:
-        return list(self.kernel) if is_sequence(self.kernel) else [self.kernel]
-
     def _all_kernels_are(self, name: str) -> bool:
-        return all(kernel == name for kernel in self._kernels())
+        return all(kernel == name for kernel in listed(self.kernel))
 
     def _own_kernels(self) -> tuple[str, ...]:
         """The kernels whose scaling and width the search sets; none if the user named one."""
@@ -245,7 +259,9 @@ class SVM2KCV(MultiviewClassifier):
             n_jobs=self.n_jobs,
         )
 
-    def _fit_with_and_without_agreement(self, X: Any, y: Any, groups: Any) -> tuple[Self, Self]:
+    def _fit_with_and_without_agreement(
+        self, X: Views, y: PerRow, groups: PerRow | None
+    ) -> tuple[Self, Self]:
         """This model and a copy with C_etas = [0], fitted on the same scalings and features."""
         data, layout = self._read_training_set(X, y, None, groups, needs_folds=True)
         separate = type(self)(**self.get_params(deep=False) | {"C_etas": [0]})
@@ -285,19 +301,18 @@ class SVM2KCV(MultiviewClassifier):
         return choose_scalings(data, [name or "uniform" for name in asked])
 
     def _kinds_of_features(self, scalings: Sequence[str | None]) -> list[tuple[ViewSettings, ...]]:
-        kernels = [(kernel, GAMMA) for kernel in self._own_kernels()]
         return [
             read_view_settings(
                 len(scalings),
                 kernel=kernel,
-                gamma=gamma,
+                gamma=GAMMA if self._own_kernels() else self.gamma,
                 degree=self.degree,
                 coef0=self.coef0,
                 rank=None,
                 scaling=scalings,
                 normalize=True,
             )
-            for kernel, gamma in kernels or [(self.kernel, self.gamma)]
+            for kernel in self._own_kernels() or [self.kernel]
         ]
 
     def _svm2k_params(self, settings: Hyperparameters) -> dict[str, Any]:
@@ -359,6 +374,6 @@ class SVM2KCV(MultiviewClassifier):
         self.best_params_ = {name: best[name] for name in names}
 
 
-def _one_or_each(values: Sequence[Any]) -> Any:
+def _one_or_each(values: Sequence[object]) -> object:
     """One value if all views have the same, or else a tuple."""
     return values[0] if len(set(values)) == 1 else tuple(values)

@@ -111,12 +111,12 @@ class Ensemble:
     prepared: dict[str, Average]
     stacker: Stacker | Imitator | None
 
-    def view_scores(self, tables: list[Table], present: np.ndarray) -> np.ndarray:
+    def view_scores(self, tables: list[Table | None], present: np.ndarray) -> np.ndarray:
         """Of shape (views, rows, problems), such that the mean over a row's views is its score."""
         sets, set_of_row = view_sets(present)
         return self._scores(tables, present, self._averages(sets, with_slopes=False), set_of_row)
 
-    def probabilities(self, tables: list[Table], present: np.ndarray) -> np.ndarray:
+    def probabilities(self, tables: list[Table | None], present: np.ndarray) -> np.ndarray:
         sets, set_of_row = view_sets(present)
         averages = self._averages(sets, with_slopes=True)
         mean = mean_over_views(self._scores(tables, present, averages, set_of_row), present)
@@ -138,18 +138,24 @@ class Ensemble:
         return Averages(weights, offsets, slopes)
 
     def _scores(
-        self, tables: list[Table], present: np.ndarray, averages: Averages, set_of_row: np.ndarray
+        self,
+        tables: list[Table | None],
+        present: np.ndarray,
+        averages: Averages,
+        set_of_row: np.ndarray,
     ) -> np.ndarray:
         scores = np.tile(averages.offsets[set_of_row], (len(tables), 1, 1))
         n_views = present.sum(axis=0)
-        for k in np.flatnonzero(present.any(axis=1)).tolist():
+        for k, table in enumerate(tables):
+            if table is None:
+                continue
             weights = averages.weights[:, :, k]
             used = np.flatnonzero(weights.any(axis=0)).tolist()
             own_views = [self.members[i].model.views[k] for i in used]
-            for rows, features in features_in_blocks(own_views, tables[k], present[k]):
+            for rows, features in features_in_blocks(own_views, table, present[k]):
                 shares = n_views[rows, None] * weights[set_of_row[rows]]
-                for i, table in zip(used, features, strict=True):
-                    scores[k, rows] += shares[:, i, None] * self.members[i].scores(k, table)
+                for i, own in zip(used, features, strict=True):
+                    scores[k, rows] += shares[:, i, None] * self.members[i].scores(k, own)
         return scores
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import euclidean_distances
 
-from svm2k._data.tables import Table
+from svm2k._data.tables import Table, nonzero_counts
 from svm2k._data.training_set import TrainingSet
 from svm2k._utils.checks import view_name
 from svm2k._views.grams import as_float
@@ -93,7 +93,7 @@ def _looks_like_counts(table: Table) -> bool:
     Measurements beside indicators hold most of the nonzero entries, or much of the table's sum.
     """
     n_rows, n_columns = table.shape
-    n_filled = np.ravel((table != 0).sum(axis=0))
+    n_filled = nonzero_counts(table)
     if not (0 < n_filled.sum() < _TEXT_DENSITY * n_rows * n_columns and table.min() >= 0):
         return False
     in_full_columns = n_filled[n_filled > n_rows / 2].sum()

@@ -1,10 +1,9 @@
 """The migration from format 1, which release 2b298b1 wrote, to format 2. It had two views only."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
+from svm2k._storage.old_modules import OldSpace
 from svm2k._storage.records import State
 from svm2k._training.scores import view_set_name
 from svm2k._utils.checks import per_view, view_name
@@ -114,7 +113,7 @@ def _layout(old: State) -> State:
     }
 
 
-def _kernel(old: State, rows: Any) -> State:
+def _kernel(old: State, rows: object) -> State:
     """The old center was the mean row, which would make sparse rows dense."""
     return old | {"centre": None} if sparse.issparse(rows) else old
 
@@ -124,12 +123,12 @@ def _new_kernel(kind: str, gamma: float, k: int) -> State:
     return {"kind": kind, "gamma": gamma, "view": view_name(k), **fixed}
 
 
-def _view(kernel: State, **parts: Any) -> State:
+def _view(kernel: State, **parts: object) -> State:
     plain = {"kernel": kernel, "scaling": None, "map": None, "columns": (0, 0), "normalize": False}
     return plain | parts
 
 
-def _support(space: State) -> Any:
+def _support(space: State) -> object:
     return space["support"] if space["centres"] is None else space["centres"]
 
 
@@ -148,18 +147,18 @@ def _given_view(k: int, space: State) -> State:
     return _view(linear, map=components, columns=columns, normalize=space["normalize"])
 
 
-def _components(low_rank_map: Any) -> State:
+def _components(low_rank_map: object) -> State:
     """A LowRankMap inside a model has already migrated itself, so read it back as format 2."""
-    components = vars(low_rank_map._components)
+    components = vars(vars(low_rank_map)["_components"])
     kernel = dict(vars(components["kernel"]))
     kernel["centre"] = kernel.pop("center")
     return components | {"kernel": kernel}
 
 
-def _mapped_views(features: State, k: int, spaces: list[Any]) -> dict[Any, State]:
+def _mapped_views(features: State, k: int, spaces: list[OldSpace]) -> dict[OldSpace, State]:
     """View k in each of the search's feature spaces in which it has a rank."""
-    ranked = [space for space in spaces if space.ranks[k] is not None]
-    if not ranked:
+    ranks = {space: rank for space in spaces if (rank := space.ranks[k]) is not None}
+    if not ranks:
         return {}
     linear, components = _new_kernel("linear", 1.0, k), _components(features["_components"][k])
     scaling, views = None, {}
@@ -167,8 +166,7 @@ def _mapped_views(features: State, k: int, spaces: list[Any]) -> dict[Any, State
         scaling, landmarks = features["scalings"][k], features["_anchors"][k]
         components |= {"kernel": _new_kernel("rbf", _SEARCH_GAMMA, k), "landmarks": landmarks}
         walk = features["_diffusion"]
-    for space in ranked:
-        rank = space.ranks[k]
+    for space, rank in ranks.items():
         if space.family == "diffusion":
             coordinates = damped_coordinates(walk["_modes"], walk["_rates"], rank)
             map_ = {

@@ -1,7 +1,6 @@
 """The migration from format 2, which release dd8c324 wrote, to format 3."""
 
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 
@@ -29,7 +28,7 @@ def upgrade(state: State) -> State:
     return state
 
 
-def _record(tag: str, fields: State, **changes: Any) -> State:
+def _record(tag: str, fields: State, **changes: object) -> State:
     return {TAG: tag, **fields, **changes}
 
 

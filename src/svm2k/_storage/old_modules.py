@@ -8,7 +8,7 @@ import sys
 from functools import partial
 from importlib import import_module
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 # Each old module, with the internal classes that it held.
 _OLD_MODULES = {
@@ -57,11 +57,11 @@ class OldObject:
     """The attributes of an instance of a class that no longer exists."""
 
 
-class _OldSpace(NamedTuple):
+class OldSpace(NamedTuple):
     """The one old class that was a tuple, and so cannot be an `OldObject`."""
 
     family: str
-    ranks: tuple[Any, Any]
+    ranks: tuple[int | None, int | None]
 
 
 def register_old_modules() -> None:
@@ -74,5 +74,5 @@ def _find_class(internal_classes: list[str], name: str) -> type:
     if name in _PUBLIC_HOMES:
         return getattr(import_module(_PUBLIC_HOMES[name]), name)
     if name in internal_classes:
-        return _OldSpace if name == "Space" else OldObject
+        return OldSpace if name == "Space" else OldObject
     raise AttributeError(name)

@@ -8,8 +8,8 @@ Equal tables are saved once, and arrays of few values as indices. Neither change
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import fields
-from typing import Any
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeGuard, cast
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,7 @@ from svm2k._views.kernel_functions import Kernel
 from svm2k._views.scaling import Scaling
 from svm2k._views.view import Expansion, View
 
+# What a pickle holds under each name depends on its format, and includes the user's own objects.
 State = dict[str, Any]
 
 TAG = "__svm2k__"
@@ -64,13 +65,13 @@ _MOST_LEVELS = 2**16
 def to_records(state: State) -> State:
     tables = DistinctTables()
 
-    def as_dict(value: Any) -> Any:
-        if type(value) in (tuple, list) and any(isinstance(key, _PANDAS_KEYS) for key in value):
+    def as_dict(value: object) -> object:
+        if type(value) in (tuple, list) and _holds_pandas_keys(value):
             # These are the columns of `views`, and skops cannot save pandas' own sequences.
             return type(value)(list(key) if isinstance(key, _PANDAS_KEYS) else key for key in value)
         if packed := as_levels(value):
             return {TAG: "levels", "levels": packed[0], "indices": packed[1]}
-        if type(value) not in _TAGS:
+        if type(value) not in _TAGS or not is_dataclass(value):
             return value
         # These objects never change, so they can share their arrays once they are opened again.
         own = {one.name: tables.first_equal_to(getattr(value, one.name)) for one in fields(value)}
@@ -79,13 +80,17 @@ def to_records(state: State) -> State:
     return convert_nested(state, before=as_dict)
 
 
+def _holds_pandas_keys(value: object) -> TypeGuard[tuple | list]:
+    return isinstance(value, tuple | list) and any(isinstance(key, _PANDAS_KEYS) for key in value)
+
+
 def estimator_record(cls: type, attributes: State) -> State:
     """An estimator inside another. As a record it shares its arrays with the outer one."""
     return {TAG: "estimator", "class": cls, "attributes": attributes}
 
 
 def from_records(state: State) -> State:
-    def as_object(value: Any) -> Any:
+    def as_object(value: object) -> object:
         if not (type(value) is dict and TAG in value):
             return value
         tag = value.pop(TAG)
@@ -102,16 +107,16 @@ def from_records(state: State) -> State:
 
 def convert_nested(
     state: State,
-    before: Callable[[Any], Any] = lambda value: value,
-    after: Callable[[Any], Any] = lambda value: value,
+    before: Callable[[object], object] = lambda value: value,
+    after: Callable[[object], object] = lambda value: value,
 ) -> State:
     """Copy nested dicts and lists, converting each value `before` and `after` its own contents.
 
     A value that occurs twice is converted once, so what was shared stays shared.
     """
-    converted: dict[int, Any] = {}
+    converted: dict[int, object] = {}
 
-    def convert(original: Any) -> Any:
+    def convert(original: object) -> object:
         if id(original) not in converted:
             value = before(original)
             if type(value) is dict:
@@ -121,17 +126,17 @@ def convert_nested(
             converted[id(original)] = after(value)
         return converted[id(original)]
 
-    return convert(state)
+    return cast(State, convert(state))
 
 
 class DistinctTables:
     """Maps equal tables to one object, which a pickle then holds once."""
 
     def __init__(self) -> None:
-        self._by_content: dict[tuple[Any, ...], Any] = {}
-        self._by_id: dict[int, Any] = {}
+        self._by_content: dict[tuple[object, ...], object] = {}
+        self._by_id: dict[int, object] = {}
 
-    def first_equal_to(self, value: Any) -> Any:
+    def first_equal_to(self, value: object) -> object:
         if id(value) not in self._by_id:
             key = _content_key(value)
             if key is None:
@@ -140,9 +145,9 @@ class DistinctTables:
         return self._by_id[id(value)]
 
 
-def _content_key(value: Any) -> tuple[Any, ...] | None:
+def _content_key(value: object) -> tuple[object, ...] | None:
     """None for anything but a CSR matrix or a large array of floats."""
-    if sparse.issparse(value) and value.format == "csr":
+    if isinstance(value, sparse.csr_array | sparse.csr_matrix):
         parts = [value.data, value.indices, value.indptr]
     elif _is_large_array(value):
         parts = [value]
@@ -152,7 +157,7 @@ def _content_key(value: Any) -> tuple[Any, ...] | None:
     return type(value), value.shape, value.dtype, *digests
 
 
-def as_levels(value: Any) -> tuple[np.ndarray, np.ndarray] | None:
+def as_levels(value: object) -> tuple[np.ndarray, np.ndarray] | None:
     """The `levels` and small `indices` such that `levels[indices]` is this array.
 
     None unless it takes few values, as pixels, counts and dual variables at their bounds do.
@@ -174,7 +179,7 @@ def as_levels(value: Any) -> tuple[np.ndarray, np.ndarray] | None:
     return levels.view(value.dtype), indices.reshape(value.shape)
 
 
-def _is_large_array(value: Any) -> bool:
+def _is_large_array(value: object) -> TypeGuard[np.ndarray]:
     """Only in C order, because a copy in another order would round its products differently."""
     return (
         type(value) is np.ndarray

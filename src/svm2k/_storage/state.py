@@ -1,7 +1,5 @@
 """Saving and opening an estimator: its format version, and the chain of migrations."""
 
-from typing import Any
-
 from sklearn.base import BaseEstimator
 
 from svm2k._storage import format_1, format_2, format_3
@@ -46,5 +44,5 @@ class VersionedEstimator(BaseEstimator):
         super().__setstate__(from_records(state))
 
 
-def _old_object_as_dict(value: Any) -> Any:
+def _old_object_as_dict(value: object) -> object:
     return vars(value) if isinstance(value, OldObject | Solution | Certificate) else value

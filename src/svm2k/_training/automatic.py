@@ -69,7 +69,7 @@ def _variance(view: View, table: Table, rows: np.ndarray) -> float:
     """Of these rows in the view's feature space; 1 if they are all alike."""
     if len(rows) < 2:
         return 1.0
-    sample = table[np.ix_(rows, rows)] if view.is_precomputed else table[rows]
+    sample = table[rows[:, None], rows] if view.is_precomputed else table[rows]
     if view.is_linear:
         return float(column_moments(sample, view.kernel.view)[1].sum()) or 1.0
     gram = whole(view.gram(sample, hold_whole=True)).matrix

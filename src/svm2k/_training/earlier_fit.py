@@ -91,6 +91,8 @@ class WarmStart:
 
 
 def _are_equal(first: Table, second: Table) -> bool:
-    if first.shape != second.shape or sparse.issparse(first) != sparse.issparse(second):
+    if sparse.issparse(first) and sparse.issparse(second):
+        return first.shape == second.shape and (first - second).count_nonzero() == 0
+    if sparse.issparse(first) or sparse.issparse(second):
         return False
-    return (first != second).nnz == 0 if sparse.issparse(first) else np.array_equal(first, second)
+    return np.array_equal(first, second)

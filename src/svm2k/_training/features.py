@@ -5,7 +5,6 @@ Features depend on neither C nor C_eta, so one set of them serves many fits.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -52,7 +51,7 @@ class _GramCache:
     form: tuple[str, bool] | None = None
     grams: tuple[Gram, ...] = ()
     centers: list[np.ndarray | None] = field(default_factory=list)
-    workspace: dict[Any, Any] = field(default_factory=dict)
+    workspace: dict[tuple[Gram, ...], tuple[bytes, np.ndarray]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

@@ -92,7 +92,9 @@ def _exit_with_parent(parent_id: int) -> None:
 
 
 def run_all(
-    function: Callable[..., Any], calls: Iterable[tuple[Hashable, tuple[Any, ...]]], batch: int
+    function: Callable[..., object],
+    calls: Iterable[tuple[Hashable, tuple[object, ...]]],
+    batch: int,
 ) -> Iterator[Outcome]:
     """Call `function` on each `(key, arguments)`, yielding outcomes as they arrive.
 
@@ -105,7 +107,7 @@ def run_all(
     return parallel(joblib.delayed(_attempt)(function, key, *args) for key, args in calls)
 
 
-def _attempt(function: Callable[..., Any], key: Hashable, *args: Any) -> Outcome:
+def _attempt(function: Callable[..., object], key: Hashable, *args: object) -> Outcome:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
@@ -118,7 +120,10 @@ def _attempt(function: Callable[..., Any], key: Hashable, *args: Any) -> Outcome
 
 
 def run_with_progress(
-    title: str, function: Callable[..., _Result], calls: list[tuple[Any, ...]], n_jobs: int | None
+    title: str,
+    function: Callable[..., _Result],
+    calls: Sequence[tuple[object, ...]],
+    n_jobs: int | None,
 ) -> list[_Result]:
     """The results of `function` on each tuple of arguments, under the caller's warning filters."""
     # Imported here, because the processes that only describe pictures need no scikit-learn.

@@ -49,7 +49,7 @@ def verbose_bar(title: str, unit: str) -> tqdm:
     return tqdm(desc=title, unit=unit, disable=sys.stderr is None, **options)
 
 
-def progress(title: str, total: int, steps: Iterable[Any] | None = None) -> tqdm:
+def progress(title: str, total: int, steps: Iterable[object] | None = None) -> tqdm:
     """A bar that appears only once the work has lasted a while. TQDM_DISABLE=1 turns it off."""
     options = {} if is_watched() else {"disable": True}
     return tqdm(steps, title, total, leave=False, delay=_PATIENT_SECONDS, **options)

@@ -31,7 +31,7 @@ class Components:
     """
 
     kernel: Kernel
-    landmarks: Table
+    landmarks: Table | None
     projection: np.ndarray
     offset: np.ndarray
     variances: np.ndarray
@@ -123,7 +123,7 @@ def _spread_rows(table: Table, size: int) -> np.ndarray:
     n_rows = table.shape[0]
     if size == n_rows:
         return np.arange(n_rows)
-    direction = np.random.default_rng(0).standard_normal(table.shape[1])
+    direction = np.random.default_rng(0).standard_normal(size=(table.shape[1],))
     order = np.argsort(table_product(table, direction))
     return order[((np.arange(size) + 0.5) * n_rows / size).astype(int)]
 

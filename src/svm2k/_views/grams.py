@@ -20,7 +20,7 @@ _SPARSE_SHARE = 0.12  # of the entries; with more of them, a dense product is th
 TILE = 384  # rows and columns of kernel values computed at once, to stay in the CPU's cache
 
 
-def dense_block(table: Table) -> np.ndarray:
+def dense_block(table: Table | sparse.coo_array) -> np.ndarray:
     """A few rows of any table, as a contiguous float64 array."""
     return np.ascontiguousarray(table.toarray() if sparse.issparse(table) else table, np.float64)
 
@@ -31,7 +31,8 @@ def as_float(table: Table) -> Table:
 
 
 def inner_products(first: Table, second: Table) -> np.ndarray:
-    return dense_block(_quick_to_multiply(first) @ _quick_to_multiply(second).T)
+    products = _quick_to_multiply(first) @ _quick_to_multiply(second).T
+    return np.ascontiguousarray(products.toarray() if hasattr(products, "toarray") else products)
 
 
 def _quick_to_multiply(table: Table) -> Table:

@@ -10,12 +10,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
+from svm2k._data.arguments import KernelChoice
 from svm2k._data.tables import Table, median_row
 from svm2k._utils.compiled import compiled, larger, smaller
 from svm2k._utils.memory import row_blocks
 from svm2k._views.grams import (
     DenseGram,
-    KernelFunction,
     LazyGram,
     as_float,
     dense_block,
@@ -39,7 +39,7 @@ class Kernel:
     may subtract to keep its precision. `view` is what messages call the view.
     """
 
-    kind: str | KernelFunction
+    kind: KernelChoice
     view: str
     gamma: float = 1.0
     degree: int = 1
@@ -121,8 +121,8 @@ def _precomputed(kernel: Kernel, first: Table, second: Table) -> np.ndarray:
 
 def _users_function(kernel: Kernel, first: Table, second: Table) -> np.ndarray:
     assert callable(kernel.kind)
-    given: Table = kernel.kind(as_float(first), as_float(second))
-    values = np.array(given.toarray() if sparse.issparse(given) else given, float, order="C")
+    given = kernel.kind(as_float(first), as_float(second))
+    values = np.array(given.toarray() if hasattr(given, "toarray") else given, float, order="C")
     if values.shape != (expected := (first.shape[0], second.shape[0])):
         raise ValueError(
             f"The kernel of {kernel.view} must take two tables and return a matrix with one row "
@@ -162,12 +162,12 @@ KERNELS = {
 _USERS_KERNEL = KernelType(_users_function, may_be_indefinite=lambda kernel: True)
 
 
-def kernel_type(kind: str | KernelFunction) -> KernelType:
+def kernel_type(kind: KernelChoice) -> KernelType:
     return _USERS_KERNEL if callable(kind) else KERNELS[kind]
 
 
 def fit_kernel(
-    kind: str | KernelFunction,
+    kind: KernelChoice,
     gamma: float | str,
     degree: int,
     coef0: float,

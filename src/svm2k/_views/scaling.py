@@ -12,7 +12,7 @@ from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import normalize
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from svm2k._data.tables import Table, median_row
+from svm2k._data.tables import Table, median_row, nonzero_counts
 from svm2k._views.statistics import (
     column_moments,
     shifted,
@@ -98,13 +98,13 @@ def _uniform(X: Table) -> Scaling:
 def _log(X: Table) -> Scaling:
     """arcsinh is linear below a column's geometric mean, and logarithmic above it."""
     logs = _elementwise(lambda x: np.log(np.abs(x), out=np.zeros_like(x), where=x != 0), X)
-    units = np.exp(_flat(logs.sum(axis=0)) / np.maximum(_nonzero_counts(X), 1))
+    units = np.exp(_flat(logs.sum(axis=0)) / np.maximum(nonzero_counts(X), 1))
     curved = _elementwise(np.arcsinh, _times_columns(X, 1 / units))
     return replace(_standard(curved), curve="arcsinh", curve_units=units)
 
 
 def _tf_idf(X: Table) -> Scaling:
-    idf = 1 + np.log((1 + X.shape[0]) / (1 + _nonzero_counts(X)))
+    idf = 1 + np.log((1 + X.shape[0]) / (1 + nonzero_counts(X)))
     return Scaling(idf, curve="square root", unit_rows=True)
 
 
@@ -161,14 +161,10 @@ def _ranges(X: Table) -> np.ndarray:
     return _flat(X.max(axis=0)) - _flat(X.min(axis=0))
 
 
-def _nonzero_counts(X: Table) -> np.ndarray:
-    return _flat((X != 0).sum(axis=0))
-
-
 def _in_fastest_form(X: Table) -> Table:
     size = X.shape[0] * X.shape[1]
     if sparse.issparse(X) and X.nnz <= _DENSE_ABOVE * size:
-        return sparse.csr_array(X, dtype=float)
+        return sparse.csr_array(X).astype(float, copy=False)
     if sparse.issparse(X):
         return X.toarray().astype(float)
     X = np.asarray(X, dtype=float)
@@ -187,5 +183,5 @@ def _times_columns(X: Table, factors: np.ndarray) -> Table:
     return X * factors
 
 
-def _flat(values: Table) -> np.ndarray:
+def _flat(values: Table | sparse.coo_array) -> np.ndarray:
     return np.asarray(values.toarray() if sparse.issparse(values) else values).ravel()

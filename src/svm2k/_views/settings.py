@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
-from svm2k._utils.checks import one_of, per_view, positive, positive_integer, view_name
-from svm2k._views.grams import KernelFunction
+from svm2k._data.arguments import KernelChoice
+from svm2k._utils.checks import PerView, one_of, per_view, positive, positive_integer, view_name
 from svm2k._views.kernel_functions import KERNELS, kernel_type
 from svm2k._views.scaling import SCALINGS
 
@@ -16,7 +15,7 @@ from svm2k._views.scaling import SCALINGS
 class ViewSettings:
     """One view's kernel and what is done to its table first, as the parameters of SVM2K say."""
 
-    kernel: str | KernelFunction
+    kernel: KernelChoice
     gamma: float | str = "scale"
     degree: int = 3
     coef0: float = 0.0
@@ -28,17 +27,18 @@ class ViewSettings:
 def read_view_settings(
     n_views: int,
     *,
-    kernel: Any,
-    gamma: Any,
-    degree: Any,
-    coef0: Any,
-    rank: Any,
-    scaling: Any,
+    kernel: PerView[KernelChoice],
+    gamma: PerView[float | str],
+    degree: PerView[int],
+    coef0: PerView[float],
+    rank: PerView[int | None],
+    scaling: PerView[str | None],
     normalize: bool,
 ) -> tuple[ViewSettings, ...]:
     """Check settings that are each one value, or one value for each view."""
     one_of("normalize", normalize, (True, False))
-    kernels, gammas = per_view("kernel", kernel, n_views), per_view("gamma", gamma, n_views)
+    kernels: tuple[KernelChoice, ...] = per_view("kernel", kernel, n_views)
+    gammas: tuple[float | str, ...] = per_view("gamma", gamma, n_views)
     degrees, coef0s = per_view("degree", degree, n_views), per_view("coef0", coef0, n_views)
     ranks, scalings = read_ranks("rank", rank, n_views), read_scalings(scaling, n_views)
     all_settings = []
@@ -77,15 +77,18 @@ def check_view_settings(
         raise ValueError(f"The {settings.kernel} kernel of {view} takes no scaling.")
 
 
-def read_scalings(scaling: Any, n_views: int, also: tuple[str, ...] = ()) -> list[str | None]:
+def read_scalings(
+    scaling: PerView[str | None], n_views: int, also: tuple[str, ...] = ()
+) -> list[str | None]:
     """Each view's scaling, or None. The name "none" means None too."""
-    names = ["none" if name is None else name for name in per_view("scaling", scaling, n_views)]
+    given: tuple[str | None, ...] = per_view("scaling", scaling, n_views)
+    names = ["none" if name is None else name for name in given]
     for k, name in enumerate(names):
         one_of(f"scaling ({view_name(k)}), unless it is None,", name, (*also, *SCALINGS, "none"))
     return [None if name == "none" else name for name in names]
 
 
-def read_ranks(name: str, rank: Any, n_views: int) -> tuple[int | None, ...]:
+def read_ranks(name: str, rank: PerView[int | None], n_views: int) -> tuple[int | None, ...]:
     return tuple(
         None if value is None else positive_integer(f"{name} ({view_name(k)})", value)
         for k, value in enumerate(per_view(name, rank, n_views))

@@ -88,19 +88,25 @@ def with_outlying_rows_pulled_in(
         return table
     column_moments(table, view)  # refuses values whose squares overflow
     center = median_row(table)
-    return shifted(sparse.diags_array(factors) @ shifted(table, center), -center)
+    deviations = shifted(table, center)
+    if sparse.issparse(deviations):
+        return shifted(sparse.csr_array(deviations.multiply(factors[:, None])), -center)
+    return factors[:, None] * deviations + center
 
 
 def with_wild_cells_pulled_in(table: Table, is_labeled: np.ndarray | None = None) -> Table:
     """The same in each column, whatever units the columns have."""
     center = median_row(table)
     deviations = shifted(table, center)
-    reach = _usual_reach(abs(deviations), is_labeled)
+    distances = abs(deviations) if sparse.issparse(deviations) else np.abs(deviations)
+    reach = _usual_reach(distances, is_labeled)
     if np.isinf(reach).all():
         return table
     deviations = deviations.astype(float)  # a copy
-    values = deviations.data if sparse.issparse(table) else deviations
-    reach = reach[deviations.indices] if sparse.issparse(table) else reach
+    if sparse.issparse(deviations):
+        values, reach = deviations.data, reach[deviations.indices]
+    else:
+        values = deviations
     np.copyto(values, np.copysign(reach, values), where=np.abs(values) > _FAR * reach)
     return shifted(deviations, -center)
 

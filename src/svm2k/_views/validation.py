@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from svm2k._data.tables import Table
 from svm2k._utils.compiled import compiled, larger
 from svm2k._utils.memory import row_blocks
 from svm2k._views.grams import read_only
@@ -31,7 +32,7 @@ def _scan(matrix: np.ndarray, lengths: np.ndarray, probe: np.ndarray, skew: np.n
     return excess
 
 
-def checked_gram(matrix: np.ndarray, view: str, *, whole: bool = False) -> np.ndarray:
+def checked_gram(matrix: Table, view: str, *, whole: bool = False) -> np.ndarray:
     """Return a float64 Gram matrix, unless it is asymmetric or indefinite.
 
     For a fit, only parts of the matrix are tested for negative eigenvalues. A generalization bound

@@ -37,7 +37,7 @@ class Expansion:
     """
 
     weights: np.ndarray
-    support: Table = None
+    support: Table | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,10 +115,13 @@ class View:
         """Scores without the bias, of shape (rows, problems)."""
         if self.is_linear:
             return table_product(features, expansion.weights)
+        support = expansion.support
+        assert support is not None
         if not self.is_precomputed:
-            return kernel_product(self.kernel, features, expansion.support, expansion.weights)
+            return kernel_product(self.kernel, features, support, expansion.weights)
+        assert isinstance(support, np.ndarray)
         blocks = row_blocks(features.shape[0], len(expansion.weights))
-        parts = (dense_block(features[rows][:, expansion.support]) for rows in blocks)
+        parts = (dense_block(features[rows][:, support]) for rows in blocks)
         return np.vstack([part @ expansion.weights for part in parts])
 
     def coefficients(self, expansion: Expansion) -> np.ndarray | None:
@@ -142,7 +145,7 @@ def transform_together(views: list[View], table: Table) -> list[Table]:
     mapped = {view: np.empty((n_rows, width)) for view, width in widths.items()}
     for rows, blocks in features_in_blocks(list(mapped), table):
         for features, block in zip(mapped.values(), blocks, strict=True):
-            features[rows] = block
+            features[rows] = np.asarray(block)  # A map gives dense features.
     return [mapped[view] if view in mapped else _scaled(view.scaling, table) for view in views]
 
 

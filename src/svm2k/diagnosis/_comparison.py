@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import check_scoring
 
+from svm2k._data.arguments import PerRow, Views
 from svm2k._data.groups import effective_size
 from svm2k._data.labels import warn_unless_unlabeled
 from svm2k._data.training_set import TrainingSet
@@ -21,7 +21,7 @@ from svm2k._training.cross_validation import Fold, cross_validate, tested_rows
 from svm2k._training.features import learn_features
 from svm2k._training.scores import per_class
 from svm2k._utils.advice import silenced
-from svm2k._utils.checks import view_name
+from svm2k._utils.checks import per_view, view_name
 from svm2k._utils.memory import require_memory
 from svm2k._views.canonical import MOST_COMPONENTS, held_out_correlations
 from svm2k._views.diffusion import DiffusionMap
@@ -33,10 +33,10 @@ _N_RESAMPLES = 400
 
 def diagnose(
     model: SVM2K | SVM2KCV,
-    X: Any,
-    y: Any,
+    X: Views,
+    y: PerRow,
     *,
-    groups: Any = None,
+    groups: PerRow | None = None,
     cv: int = 5,
     scoring: str | Callable[..., float] | None = None,
     n_jobs: int | None = None,
@@ -127,7 +127,7 @@ def _answers_of_each_version(
         """The answers without any view: scores near zero that favor the commonest class."""
         return np.tile([1e-9 * shares, shares], (len(test), 1, 1))
 
-    def answers(model: SVM2K | SVM2KCV, X: list[Any], rows: np.ndarray) -> np.ndarray:
+    def answers(model: SVM2K | SVM2KCV, X: Views, rows: np.ndarray) -> np.ndarray:
         """`X` holds these `rows` of the test. A class that the model lacks is never predicted."""
         found, known = blind(), model.classes_.astype(int)
         scores = model.decision_function(X)
@@ -148,8 +148,8 @@ def _answers_of_each_version(
 
     columns: list[np.ndarray] = []
     is_search = isinstance(refitter.estimator, SVM2KCV)
-    no_agreement: dict[str, Any] = {"C_etas": [0]} if is_search else {"C_eta": 0}
-    no_unlabeled: dict[str, Any] = {} if is_search else {"map_rows": "auto"}
+    no_agreement: dict[str, object] = {"C_etas": [0]} if is_search else {"C_eta": 0}
+    no_unlabeled: dict[str, object] = {} if is_search else {"map_rows": "auto"}
     # A version that collapses or learns nothing shows as such in the table.
     with silenced():
         if len(refitter.parts) == 1:
@@ -166,7 +166,7 @@ def _answers_of_each_version(
             joined, kernel = _fit_to_joined_views(refitter, separate, y, labeled, test)
             columns.append(answers(joined, [kernel], np.arange(len(test))))
             columns.append(answers_of(separate))
-        columns.append(answers_of(refitter.fit(labeled, y, **no_unlabeled)))
+        columns.append(answers_of(refitter.fit(labeled, y, None, **no_unlabeled)))
         columns.append(answers_of(full))
     return np.stack(columns, axis=1)
 
@@ -192,19 +192,22 @@ def _fit_to_joined_views(
     members = model.estimators_ if isinstance(model, SVM2KCV) else [model]
     kernel = np.zeros((len(rows), len(rows)))
     for member in members:
-        for k in np.flatnonzero(present.any(axis=1)).tolist():
-            view = member._model.views[k]
+        for k, (view, table) in enumerate(zip(member._model.views, tables, strict=True)):
+            if table is None:
+                continue
             if view.is_precomputed:
-                gram = dense_block(refitter.parts[separate.views[k]][np.ix_(rows, rows)])
+                given = np.asarray(refitter.parts[separate.views[k]])
+                gram = dense_block(given[np.ix_(rows, rows)])
             else:
-                gram = whole(view.gram(view.transform(tables[k]), hold_whole=True)).matrix
+                gram = whole(view.gram(view.transform(table), hold_whole=True)).matrix
             kernel += np.where(np.outer(present[k], present[k]), gram, 0) / len(members)
 
     svm: SVM2K | SVM2KCV
     if isinstance(model, SVM2KCV):
-        svm = SVM2KCV(Cs=list(map(np.mean, model.Cs)), C_etas=[0], ranks=[None])
+        Cs = [float(np.mean(per_view("Each of Cs", C, len(tables)))) for C in model.Cs]
+        svm = SVM2KCV(Cs=Cs, C_etas=[0], ranks=[None])
     else:
-        svm = SVM2K(C="auto" if model._is_automatic else np.mean(model.C_), C_eta=0)
+        svm = SVM2K(C="auto" if model._is_automatic else float(np.mean(model.C_)), C_eta=0)
     svm.set_params(kernel="precomputed", class_weight=model.class_weight, unlabeled=np.nan)
     svm.fit([kernel[:n_labeled, :n_labeled]], y[labeled], groups=refitter.groups_of(labeled))
     return svm, kernel[n_labeled:, :n_labeled]
@@ -220,7 +223,7 @@ def _canonical_correlations(model: SVM2K | SVM2KCV, data: TrainingSet) -> np.nda
         settings = model._hyperparameters(data)
     views = tuple(replace(view, rank=view.rank or MOST_COMPONENTS) for view in settings.views)
     [features] = learn_features(replace(data, map_rows="auto"), [views])
-    return held_out_correlations(features.data.tables, data.present)
+    return held_out_correlations(list(map(np.asarray, features.data.tables)), data.present)
 
 
 @dataclass(repr=False, eq=False)
@@ -262,7 +265,7 @@ def resampled_scores(
     rng, rarity = np.random.default_rng(0), np.bincount(codes)[codes] * len(classes) + codes
     strata: dict[int, list[np.ndarray]] = {}
     for rows in pd.Series(groups).groupby(groups).indices.values():
-        strata.setdefault(rarity[rows].min(), []).append(rows)
+        strata.setdefault(rarity[rows].min(), []).append(np.asarray(rows))
     samples = [np.arange(len(codes))]
     for _ in range(_N_RESAMPLES):
         drawn = (own[i] for own in strata.values() for i in rng.integers(len(own), size=len(own)))

@@ -6,13 +6,14 @@ at the same penalties. Its score on a row is assumed to be Gaussian, with the me
 that book/appendices/predicting-the-gain.ipynb derives. The letters here are that appendix's.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtr, roots_hermitenorm
 from sklearn.linear_model import RidgeClassifier
 
+from svm2k._data.arguments import Columns, Label, PerRow, Views
 from svm2k._data.columns import HOW_TO_PASS
 from svm2k._data.tables import Table
 from svm2k._data.training_set import read_training_set
@@ -32,7 +33,12 @@ _QUADRATURE_NODES = 31
 
 
 def predicted_gain(
-    X: Any, y: Any, n_labeled: int | None = None, *, views: Any = None, unlabeled: Any = None
+    X: Views,
+    y: PerRow,
+    n_labeled: int | None = None,
+    *,
+    views: Sequence[Columns] | None = None,
+    unlabeled: Label | None = None,
 ) -> float:
     """Predict SVM_2K's gain in accuracy over separate SVMs, without fitting an SVM.
 
@@ -79,7 +85,7 @@ def predicted_gain(
             f"n_labeled must be at least the number of classes, {len(counts)}, and less than the "
             f"number of rows that have every view, {len(codes):,}; got {n_labeled:,}."
         )
-    population = Population.of([table[is_complete] for table in data.tables])
+    population = Population.of([table[np.flatnonzero(is_complete)] for table in data.tables])
     if not is_known.all():
         guesser = RidgeClassifier(alpha=_GUESSING_RIDGE * len(data.tables))
         guesser.fit(population.rows[is_known], codes[is_known])

@@ -2,13 +2,16 @@
 
 import html
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
 from svm2k._search.confidence import accuracy_interval
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MODEL = "the model"
 JOINED = "views joined"
@@ -96,16 +99,16 @@ class Diagnosis:
             f"({low:.0%} to {high:.0%}).",
         ]
         if self.scores is not None:
-            parts.append(f"Its {self.scoring} is {frame.loc[MODEL, self.scoring]:.3f}.")
+            parts.append(f"Its {self.scoring} is {frame[self.scoring][MODEL]:.3f}.")
         if NO_AGREEMENT in frame.index:
-            parts.append(f"Does agreement help? {self._answer(frame.loc[NO_AGREEMENT])}")
-        parts.append(f"Do the unlabeled rows help? {self._answer(frame.loc[NO_UNLABELED])}")
+            parts.append(f"Does agreement help? {self._answer(frame.T[NO_AGREEMENT])}")
+        parts.append(f"Do the unlabeled rows help? {self._answer(frame.T[NO_UNLABELED])}")
         others = frame.drop([NO_AGREEMENT, NO_UNLABELED], errors="ignore")
         if len(better := others.index[others["high"] < 0]):
             parts.append(f"Better than the model: {', '.join(better)}.")
         return " ".join(parts)
 
-    def plot(self) -> Any:
+    def plot(self) -> "Figure":
         """Draw the leads with their intervals and the correlations, and return the figure."""
         import matplotlib.pyplot as plt
 
