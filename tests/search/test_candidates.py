@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from svm2k import SVM2KCV
+from svm2k._search.candidates import needs_pilot
 
 
 def task(n_classes, rows_per_class=16, labels_per_class=3, n_views=2):
@@ -23,6 +24,11 @@ def candidates(views, y, **params):
     return search._candidates(data, search._choose_scalings(data))
 
 
+def has_pilot(views, y, **params):
+    data, _ = SVM2KCV()._read_training_set(views, y, None, None, False)
+    return needs_pilot(data, candidates(views, y, **params))
+
+
 def small_task(n_views, n_classes):
     return task(n_classes, rows_per_class=4, labels_per_class=2, n_views=n_views)[:2]
 
@@ -39,22 +45,24 @@ def test_one_view_teaches_another_the_classes_that_it_never_saw_labeled(high_ran
 @pytest.mark.parametrize(
     ("n_views", "most_classes"), [(2, 26), (3, 23), (6, 18), (12, 14), (40, 9)]
 )
-def test_agreement_is_tried_up_to_one_size_of_search(n_views, most_classes):
-    within, beyond = (candidates(*small_task(n_views, most_classes + more)) for more in (0, 1))
-    assert (len(within), sum(one.C_eta > 0 for one in within)) == (12, 4)
-    assert [one.C_eta for one in beyond] == [0] * 8
+def test_agreement_needs_a_pilot_beyond_one_size_of_search(n_views, most_classes):
+    within, beyond = (small_task(n_views, most_classes + more) for more in (0, 1))
+    assert [one.C_eta > 0 for one in candidates(*within)] == [
+        False,
+        False,
+        True,
+        True,
+        False,
+        False,
+    ] * 2
+    assert not has_pilot(*within)
+    assert has_pilot(*beyond)
 
 
 def test_the_limit_counts_each_view_at_its_own_rank():
     views, y = small_task(2, 30)
-    assert any(one.C_eta for one in candidates(views, y, ranks=[10, (141, 10)]))
-    assert not any(one.C_eta for one in candidates(views, y, ranks=[10, (141, 11)]))
-
-
-def test_the_limit_spares_the_penalties_and_the_kernels_that_the_user_names():
-    views, y = small_task(12, 27)
-    assert [one.C_eta for one in candidates(views, y, C_etas=[0, 0.5])] == [0, 0, 0.5, 0.5] * 4
-    assert sum(one.C_eta > 0 for one in candidates(views, y, kernel="rbf")) == 8
+    assert not has_pilot(views, y, ranks=[10, (141, 10)])
+    assert has_pilot(views, y, ranks=[10, (141, 11)])
 
 
 def test_where_a_view_lacks_a_class_every_setting_of_a_small_search_agrees():
@@ -70,6 +78,7 @@ def test_where_a_view_lacks_a_class_a_large_search_agrees_at_the_lowest_rank():
     weakest = pytest.approx(0.3 * 10 * (200 / 200) * 20 / 100)
     assert found[:2] == [("rbf", 100, weakest), ("diffusion", 100, weakest)]
     assert found[2:] == [("rbf", 200, 0)] * 2 + [("diffusion", 200, 0)] * 2
+    assert not has_pilot(views, y)
 
 
 def test_the_change_of_solver_at_300_labels_changes_no_answer():
@@ -88,7 +97,7 @@ def test_a_default_search_on_few_classes_compiles_only_one_solver(monkeypatch):
     assert SVM2KCV().fit(views, y).score(views, truth) > 0.9
 
 
-def test_a_large_search_is_its_own_version_without_agreement(monkeypatch):
+def test_a_search_that_drops_agreement_is_its_own_version_without_agreement(monkeypatch):
     searched, search = [], SVM2KCV._search
 
     def counting(self, *arguments):

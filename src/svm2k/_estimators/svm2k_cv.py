@@ -20,6 +20,7 @@ from svm2k._search.search import (
     SearchResult,
     features_for,
     search,
+    without_idle_agreement,
 )
 from svm2k._search.verdict import warn_if_useless
 from svm2k._training.hyperparameters import Hyperparameters
@@ -53,10 +54,11 @@ class SVM2KCV(MultiviewClassifier):
         The values of ``C_eta`` to try. By default they are 0, 0.3 and 1 times
         :math:`C m_L / m_U`, and :math:`20 / K` times that for :math:`K > 20` classes. With
         ``kernel="auto"``, the values above 0 are tried only on ``"rbf"`` features at the largest
-        ``C``, and only if views times classes times the square of the highest rank is at most
-        600,000. If a view has no labeled row of some class, 0 is skipped, so that the view learns
-        it from the others; beyond 600,000 that is done at the lowest rank alone. Values that you
-        give are tried at any size.
+        ``C``. If views times classes times the square of the highest rank exceeds 600,000, they
+        are tried only if agreement adds 3 points to the held-out accuracy of a quick ridge
+        regression. If a view has no labeled row of some class, 0 is skipped, so that the view
+        learns it from the others; beyond 600,000 that is done at the lowest rank alone. Values
+        that you give are always tried.
     ranks : sequence, optional
         The ranks to try, each one value or a tuple. Mapped rows are scaled to unit length. By
         default 15 and 40, or more when there are many classes or labels. With a ``kernel`` of
@@ -179,7 +181,9 @@ class SVM2KCV(MultiviewClassifier):
             warn_unless_unlabeled(data.labels)
 
         candidates = self._candidates(data, self._choose_scalings(data))
-        found = self._search(data, candidates, features_for(data, candidates))
+        features = features_for(data, candidates)
+        candidates = self._worth_trying(data, candidates, features)
+        found = self._search(data, candidates, features)
         warn_if_useless(found, data.labels, has_class_weights=self.class_weight is not None)
 
         # Only now does the model change, so a failed or interrupted fit leaves the last one whole.
@@ -231,6 +235,13 @@ class SVM2KCV(MultiviewClassifier):
             return "rbf", "diffusion"
         return ("diffusion",) if self._all_kernels_are("diffusion") else ()
 
+    def _worth_trying(
+        self, data: TrainingSet, candidates: list[Hyperparameters], features: LearnedFeatures
+    ) -> list[Hyperparameters]:
+        if self.C_etas is not None or not self._own_kernels():
+            return candidates
+        return without_idle_agreement(data, candidates, features, self.cv)
+
     def _search(
         self, data: TrainingSet, candidates: list[Hyperparameters], features: LearnedFeatures
     ) -> SearchResult:
@@ -252,9 +263,10 @@ class SVM2KCV(MultiviewClassifier):
         scalings = self._choose_scalings(data)
         own, of_separate = self._candidates(data, scalings), separate._candidates(data, scalings)
         features = features_for(data, own + of_separate)
+        own = self._worth_trying(data, own, features)
         found = self._search(data, own, features)
         self._record(layout, data, own, found)
-        if of_separate != own:  # A large search tries no agreement, and is its own comparison.
+        if of_separate != own:  # A search that tries no agreement is its own comparison.
             found = separate._search(data, of_separate, features)
         separate._record(layout, data, of_separate, found)
         return self, separate

@@ -17,7 +17,7 @@ from svm2k._views.settings import ViewSettings, read_ranks
 _AGREEMENT_STRENGTHS = (0.3, 1.0)
 # A search is large if views x classes x the square of the highest rank exceeds this. Agreement then
 # takes several times as long as all the rest, and helps only where each view has strong noise of
-# its own. Keeping it at the low rank would gain little, since that help comes from the high rank.
+# its own. So a pilot must first show that it does.
 _LARGE_SEARCH = 600_000
 _MANY_CLASSES = 20
 # Up to this many labels, SMO solves SVMs that need not agree a few milliseconds sooner. But its
@@ -58,7 +58,7 @@ def list_candidates(
     n_classes = len(data.labels.classes)
     ratio, needs_agreement = data.labels_per_paired_row, _view_lacks_a_class(data)
     lowest_rank, highest_C = min(ranks, key=_size), max(Cs, key=math.prod)
-    is_large = are_own_features and n_classes * max(map(_size, ranks)) > _LARGE_SEARCH
+    is_large = are_own_features and _is_large(data, ranks)
 
     def values_of_C_eta(kernel: Any, rank: _Ranks, C: tuple[float, ...]) -> list[float]:
         if ratio == 0:
@@ -77,7 +77,7 @@ def list_candidates(
             return [0.0] if average else []
         # All views' diffusion features estimate the same coordinates, so they agree already.
         # Agreement shrinks the scores as a lower C does, so "rbf" tries it at the highest C only.
-        is_promising = kernel == "rbf" and highest_C == C and not is_large
+        is_promising = kernel == "rbf" and highest_C == C
         return [0.0, *agreeing] if is_promising or not are_own_features else [0.0]
 
     suits_smo = n_classes > _MANY_CLASSES and len(data.labels.codes) <= _FEW_LABELS
@@ -90,6 +90,17 @@ def list_candidates(
                 solver = "smo" if suits_smo and C_eta == 0 and None not in entry else "auto"
                 candidates.append(Hyperparameters(views, C, C_eta, epsilon, tol, solver))
     return candidates
+
+
+def needs_pilot(data: TrainingSet, candidates: Sequence[Hyperparameters]) -> bool:
+    """Whether agreement is among the candidates, is slow, and is not known to be needed."""
+    ranks = [tuple(view.rank for view in one.views) for one in candidates]
+    agrees = any(one.C_eta > 0 for one in candidates)
+    return agrees and _is_large(data, ranks) and not _view_lacks_a_class(data)
+
+
+def _is_large(data: TrainingSet, ranks: Sequence[_Ranks]) -> bool:
+    return len(data.labels.classes) * max(map(_size, ranks)) > _LARGE_SEARCH
 
 
 def _size(ranks: _Ranks) -> int:

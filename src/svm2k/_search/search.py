@@ -7,6 +7,7 @@ import numpy as np
 from svm2k._data.groups import effective_size
 from svm2k._data.training_set import TrainingSet
 from svm2k._search.average import make_member
+from svm2k._search.candidates import needs_pilot
 from svm2k._search.ensemble import Ensemble, make_ensemble
 from svm2k._search.full_model import (
     average_of_svms,
@@ -15,6 +16,7 @@ from svm2k._search.full_model import (
     with_additions,
 )
 from svm2k._search.held_out import HeldOut, score_candidates
+from svm2k._search.pilot import CLEAR_GAIN, pilot_gain
 from svm2k._search.semi_supervised import with_honest_confidence, with_students
 from svm2k._search.stacking import MOST_MODELS, Stacker
 from svm2k._training.cross_validation import tested_rows
@@ -53,6 +55,19 @@ def features_for(data: TrainingSet, candidates: list[Hyperparameters]) -> Learne
     _require_memory(data, candidates)
     distinct_views = list(dict.fromkeys(candidate.views for candidate in candidates))
     return dict(zip(distinct_views, learn_features(data, distinct_views), strict=True))
+
+
+def without_idle_agreement(
+    data: TrainingSet, candidates: list[Hyperparameters], features: LearnedFeatures, n_folds: int
+) -> list[Hyperparameters]:
+    """Drop a large search's default candidates with agreement, unless its pilot clearly gains."""
+    if not needs_pilot(data, candidates):
+        return candidates
+    # With many classes, what agreement gains comes from the high rank.
+    agreeing = _highest_rank_of_each_kernel(candidates, features)["rbf"]
+    if pilot_gain(agreeing.data, [one.data for one in features.values()], n_folds) >= CLEAR_GAIN:
+        return candidates
+    return [candidate for candidate in candidates if candidate.C_eta == 0]
 
 
 def search(
