@@ -29,7 +29,7 @@ REPORTS = {
 }
 N_LABELED = sized(100, 20)
 # The data, the views and the classes. 18 and 19 classes of six views lie on either side of the size
-# up to which the search tries agreement.
+# beyond which a pilot decides whether the search tries agreement.
 SHAPES = sized(
     [
         ("generated", 6, 25),
@@ -37,6 +37,8 @@ SHAPES = sized(
         ("generated", 6, 18),
         ("generated", 6, 19),
         ("generated", 12, 3),
+        ("loud", 6, 25),
+        ("loud", 12, 15),
         ("leaves", 6, 25),
         ("leaves", 12, 27),
         ("mfeat", 6, 10),
@@ -67,6 +69,18 @@ def search():
         }
 
 
+def loud_view(truth, n_views, rng):
+    """Five of the 20 directions hold only strong noise, which no other view shares."""
+    n_classes, is_loud = truth.max() + 1, np.arange(20) >= 15
+    centers = rng.normal(size=(n_classes, 20)) * ~is_loud
+    centers -= centers.mean(axis=0)
+    # The task stays about as hard with more classes or more views.
+    radius = (1 + 0.55 * np.log(n_classes)) * (2 / n_views) ** 0.3
+    centers *= radius / np.linalg.norm(centers, axis=1).mean()
+    noise = rng.normal(size=(len(truth), 20)) * np.where(is_loud, 3, 0.7)
+    return (centers[truth] + noise) @ np.linalg.qr(rng.normal(size=(20, 20)))[0]
+
+
 def views_and_classes(source, n_views, n_classes, seed):
     """The leaves' three views are cut into more. The generated views grow noisier one by one."""
     rng = np.random.default_rng(seed)
@@ -79,6 +93,8 @@ def views_and_classes(source, n_views, n_classes, seed):
         parts = [part for view in views for part in np.hsplit(view[rows], n_views // 3)]
         return parts, np.searchsorted(classes, truth[rows])
     truth = np.arange(GENERATED_ROWS) % n_classes
+    if source == "loud":
+        return [loud_view(truth, n_views, rng) for _ in range(n_views)], truth
     views = [
         rng.normal(size=(n_classes, 20))[truth] + noise * rng.normal(size=(len(truth), 20))
         for noise in np.linspace(1.5, 4, n_views)
