@@ -31,9 +31,9 @@ from svm2k._search.search import (
     SearchResult,
     features_for,
     search,
+    warn_if_useless,
     without_idle_agreement,
 )
-from svm2k._search.verdict import warn_if_useless
 from svm2k._training.features import Hyperparameters
 from svm2k._utils.checks import PerView, listed, one_of, positive, positive_integer
 from svm2k._views.settings import ViewSettings, read_scalings, read_view_settings

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
+from svm2k._data.arguments import KernelChoice
 from svm2k._data.training_set import TrainingSet
 from svm2k._training.features import Hyperparameters
-from svm2k._utils.checks import per_view, positive
+from svm2k._utils.checks import PerView, per_view, positive
 from svm2k._views.settings import ViewSettings, read_ranks
 
 # Values of C_eta m_U / (C m_L), which weighs the disagreement on all unlabeled rows against the
@@ -25,6 +26,7 @@ _MANY_CLASSES = 20
 _FEW_LABELS = 300
 
 _Ranks = tuple[int | None, ...]
+_Value = TypeVar("_Value")
 
 
 def list_candidates(
@@ -33,9 +35,9 @@ def list_candidates(
     *,
     are_own_features: bool,
     average: bool,
-    Cs: Any,
-    C_etas: Any,
-    ranks: Any,
+    Cs: Iterable[PerView[float]],
+    C_etas: Iterable[float] | None,
+    ranks: Iterable[PerView[int | None]] | None,
     epsilon: float,
     tol: float,
 ) -> list[Hyperparameters]:
@@ -45,26 +47,26 @@ def list_candidates(
     search chose the kernels, and the user did not. Without `average`, one candidate will be the
     whole model.
     """
-    Cs = [
+    all_Cs = [
         tuple(positive("Each of Cs", value) for value in per_view("Each of Cs", C, data.n_views))
         for C in _grid("Cs", Cs)
     ]
     if C_etas is not None:
         C_etas = [positive("Each of C_etas", x, or_zero=True) for x in _grid("C_etas", C_etas)]
     ranks = default_ranks(data.labels.codes) if ranks is None else _grid("ranks", ranks)
-    ranks = list(dict.fromkeys(read_ranks("Each of ranks", rank, data.n_views) for rank in ranks))
-    if are_own_features and any(None in entry for entry in ranks):
+    all_ranks = list(dict.fromkeys(read_ranks("Each of ranks", one, data.n_views) for one in ranks))
+    if are_own_features and any(None in entry for entry in all_ranks):
         raise ValueError("Diffusion features have no full rank. To try rank None, name the kernel.")
     n_classes = len(data.labels.classes)
     ratio, needs_agreement = data.labels_per_paired_row, _view_lacks_a_class(data)
-    lowest_rank, highest_C = min(ranks, key=_size), max(Cs, key=math.prod)
-    is_large = are_own_features and _is_large(data, ranks)
+    lowest_rank, highest_C = min(all_ranks, key=_size), max(all_Cs, key=math.prod)
+    is_large = are_own_features and _is_large(data, all_ranks)
 
-    def values_of_C_eta(kernel: Any, rank: _Ranks, C: tuple[float, ...]) -> list[float]:
+    def values_of_C_eta(kernel: KernelChoice, rank: _Ranks, C: tuple[float, ...]) -> list[float]:
         if ratio == 0:
             return [0.0]
         if C_etas is not None:
-            return C_etas
+            return list(C_etas)
         # One class against very many others has few labels, which full strength would overwhelm.
         unit = min(C) * ratio * min(1, _MANY_CLASSES / n_classes)
         agreeing = [strength * unit for strength in _AGREEMENT_STRENGTHS]
@@ -82,10 +84,12 @@ def list_candidates(
 
     suits_smo = n_classes > _MANY_CLASSES and len(data.labels.codes) <= _FEW_LABELS
     candidates = []
-    for entry in ranks:
+    for entry in all_ranks:
         for family in families:
             views = tuple(replace(view, rank=r) for view, r in zip(family, entry, strict=True))
-            path = {(C_eta, C) for C in Cs for C_eta in values_of_C_eta(family[0].kernel, entry, C)}
+            path = {
+                (C_eta, C) for C in all_Cs for C_eta in values_of_C_eta(family[0].kernel, entry, C)
+            }
             for C_eta, C in sorted(path):
                 solver = "smo" if suits_smo and C_eta == 0 and None not in entry else "auto"
                 candidates.append(Hyperparameters(views, C, C_eta, epsilon, tol, solver))
@@ -123,7 +127,7 @@ def _view_lacks_a_class(data: TrainingSet) -> bool:
     return fewest_seen < len(labels.classes)
 
 
-def _grid(name: str, grid: Any) -> list[Any]:
+def _grid(name: str, grid: Iterable[_Value]) -> list[_Value]:
     values = list(grid) if isinstance(grid, Iterable) and not isinstance(grid, str) else []
     if not values:
         raise ValueError(f"{name} must list the values to try, as in {name}=[10]; got {grid!r}.")
