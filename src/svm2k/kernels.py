@@ -12,9 +12,8 @@ from svm2k._data.tables import as_table
 from svm2k._storage.state import VersionedEstimator
 from svm2k._utils.checks import one_of, positive_integer
 from svm2k._views.components import principal_components, unit_rows
-from svm2k._views.kernel_functions import fit_kernel, kernel_type
+from svm2k._views.learning import kernel_despite_outliers
 from svm2k._views.settings import ViewSettings, check_view_settings
-from svm2k._views.statistics import with_outlying_rows_pulled_in
 
 __all__ = ["LowRankMap"]
 
@@ -66,11 +65,10 @@ class LowRankMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, VersionedEst
         validate_data(self, X, skip_check_array=True)
         rank = positive_integer("rank (X)", self.rank)
         one_of("normalize", self.normalize, (True, False))
-        check_view_settings(ViewSettings(self.kernel, self.gamma, self.degree, self.coef0), "X")
-        tamed = table if self.kernel == "precomputed" else with_outlying_rows_pulled_in(table, "X")
-        kernel = fit_kernel(self.kernel, self.gamma, self.degree, self.coef0, tamed, "X")
-        is_bounded = kernel_type(self.kernel).is_bounded
-        self._components = principal_components(kernel, table if is_bounded else tamed, rank)
+        settings = ViewSettings(self.kernel, self.gamma, self.degree, self.coef0)
+        check_view_settings(settings, "X")
+        kernel, table, _ = kernel_despite_outliers(settings, table, "X", is_mapped=True)
+        self._components = principal_components(kernel, table, rank)
         self.eigenvalues_ = self._components.variances
         self._n_features_out = len(self.eigenvalues_)
         return self

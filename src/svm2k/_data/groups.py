@@ -40,24 +40,25 @@ def groups_of_copies(
     few categories. Every row then stays alone.
     """
     labeled, groups = np.flatnonzero(is_labeled), np.arange(len(is_labeled))
-    keys = _keys(parts, is_kernel, labeled)
+    keys = row_hashes(parts, labeled, is_kernel)
     counts = Counter(keys)
     if len(counts) in (1, len(keys)):  # Rows that are all alike, or all different, form no groups.
         return groups
     sample = np.random.default_rng(0).permutation(np.flatnonzero(~is_labeled))[:_SAMPLED_ROWS]
     among_labeled = np.mean([counts[key] > 1 for key in keys])
-    n_known = sum(key in counts for key in _keys(parts, is_kernel, sample))
+    n_known = sum(key in counts for key in row_hashes(parts, sample, is_kernel))
     if n_known / max(len(sample), 1) < among_labeled / 2:
         first_row: dict[tuple[str, ...], int] = {}
         groups[labeled] = list(map(first_row.setdefault, keys, labeled.tolist()))
     return groups
 
 
-def _keys(
-    parts: Sequence[object], is_kernel: list[bool], rows: np.ndarray
+def row_hashes(
+    parts: Sequence[object], rows: np.ndarray, is_kernel: Sequence[bool]
 ) -> list[tuple[str, ...]]:
+    """A key for each of these `rows`. Two keys are equal if the rows are, in all the `parts`."""
     tables = (part.tocsr() if hasattr(part, "tocsr") else part for part in parts)
-    by_part = map(_row_keys, (_safe_indexing(table, rows) for table in tables), is_kernel)
+    by_part = map(_hashes_in_one_part, (_safe_indexing(one, rows) for one in tables), is_kernel)
     return list(zip(*by_part, strict=True))
 
 
@@ -67,7 +68,7 @@ def effective_size(groups: np.ndarray) -> float:
     return float(sizes.sum() ** 2 / np.square(sizes).sum()) if len(sizes) else 0.0
 
 
-def _row_keys(part: Part | list, rounds: bool) -> list[str]:
+def _hashes_in_one_part(part: Part | list, rounds: bool) -> list[str]:
     """A hash of each row. Kernel values are rounded, as copies may differ in their last digit."""
     if isinstance(part, sparse.csr_array | sparse.csr_matrix):
         part.eliminate_zeros()

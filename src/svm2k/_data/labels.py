@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_array, column_or_1d
 from svm2k._data.arguments import ClassWeight, Label, PerRow
 from svm2k._data.tables import Part, Table, take, take_columns
 from svm2k._utils.advice import warn
-from svm2k._utils.checks import positive, view_name
+from svm2k._utils.checks import one_of, positive, view_name
 
+AGREEMENTS = ("unlabeled", "labeled", "all")
 # Where y has no missing value, these may stand for one.
 _MARKERS = ("-1", "-999", "?", "nan", "unlabeled")
 
@@ -240,6 +241,12 @@ def warn_unless_unlabeled(labels: Labels) -> None:
     )
 
 
+def agreeing_mask(is_labeled: np.ndarray, agreement: str) -> np.ndarray:
+    """Marks the rows on which the views are asked to agree."""
+    one_of("agreement", agreement, AGREEMENTS)
+    return np.where(is_labeled, agreement != "unlabeled", agreement != "labeled")
+
+
 def labeled_accuracy(
     predicted: np.ndarray,
     y: PerRow,
@@ -296,6 +303,11 @@ def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
     if not weights.any():
         raise ValueError("sample_weight is zero on all rows; some weights must be positive.")
     return weights
+
+
+def balanced_weights(codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each row's share of its class's weight, so that every class counts alike."""
+    return weights / np.bincount(codes, weights)[codes]
 
 
 def class_weights(

@@ -19,7 +19,14 @@ from svm2k._data.arguments import (
 )
 from svm2k._data.columns import check_same_index
 from svm2k._data.groups import groups_of_copies, read_groups
-from svm2k._data.labels import Labels, class_weights, read_labels, read_weights, refuse_copy_of_y
+from svm2k._data.labels import (
+    Labels,
+    agreeing_mask,
+    class_weights,
+    read_labels,
+    read_weights,
+    refuse_copy_of_y,
+)
 from svm2k._data.layout import Layout, fit_layout, split_training_views
 from svm2k._data.tables import Table, check_finite, take
 from svm2k._utils.checks import PerView, one_of, view_name
@@ -156,14 +163,13 @@ def read_training_set(
     The layout reads later rows in the same way. Copies of a row are only looked for if the
     caller `needs_folds`. A model that `prepares` its views takes categories and empty cells.
     """
-    one_of("agreement", agreement, ("unlabeled", "labeled", "all"))
     parts, present, layout = split_training_views(X, views, kernel, preprocess, prepares)
     check_same_index(X, y=y, sample_weight=sample_weight, groups=groups)
     n_rows = present.shape[1]
     labels = read_labels(y, unlabeled, n_rows, layout.widths, wants_unlabeled)
     refuse_copy_of_y(parts, layout.names, y, labels)
     weights = read_weights(sample_weight, n_rows)
-    agreeing = np.where(labels.is_labeled, agreement != "unlabeled", agreement != "labeled")
+    agreeing = agreeing_mask(labels.is_labeled, agreement)
     given = GivenRows(labels.is_labeled, agreeing, is_counted=weights > 0)
 
     kept: np.ndarray | slice = slice(None)

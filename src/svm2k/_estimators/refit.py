@@ -105,10 +105,18 @@ class Refit:
     ) -> np.ndarray:
         """The class of each of `rows`; `otherwise` where it has none of this model's views."""
         predicted = np.full(len(rows), otherwise)
-        has_a_view = present[self.views][:, rows].any(axis=0)
-        if has_a_view.any():
-            predicted[has_a_view] = self.model.predict(self.input(parts, rows[has_a_view]))
+        places, X = self.predictable(parts, present, rows)
+        if len(places):
+            predicted[places] = self.model.predict(X)
         return predicted
+
+    def predictable(
+        self, parts: Sequence[Part | None], present: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, list[Part | None]]:
+        """The places in `rows` of those that have one of this model's views, and their input."""
+        given = [k for k in self.views if parts[k] is not None]
+        places = np.flatnonzero(present[given][:, rows].any(axis=0))
+        return places, self.input(parts, rows[places])
 
 
 def _of_views(value: object, views: list[int]) -> object:

@@ -12,14 +12,14 @@ so wide that it is nearly linear among the data. Unlike a linear one, it cannot 
 wild score.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy import linalg
 
-from svm2k._data.labels import signs_of
+from svm2k._data.labels import balanced_weights, signs_of
 from svm2k._data.training_set import TrainingSet
 from svm2k._search.scalings import GAMMA
 from svm2k._search.stacking import Average, Member, Stacker, evenness, weighted_scores
@@ -60,19 +60,15 @@ class FullModel:
 
 
 @dataclass(frozen=True, eq=False)
-class Addition:
-    """A model that joins the SVMs, and the share of the average that it starts from.
+class _Addition:
+    """A model that joins the SVMs, with its scores on the training rows and on the folds' tests.
 
-    `scores` is for the training rows and `held_out` for the rows that the folds test. Both have
-    the shape (views, rows, problems). A model that `joins_views` has weighed them itself. Any
-    other gets the SVMs' weights for them.
+    Both have the shape (views, rows, problems).
     """
 
     model: FittedModel
-    first_share: float
     scores: np.ndarray
     held_out: np.ndarray
-    joins_views: bool = False
 
 
 def average_of_svms(
@@ -87,20 +83,66 @@ def average_of_svms(
     return FullModel(members, replace(average, weights=weights), parts)
 
 
-def k_means_additions(
-    by_kernel: Mapping[str, Features], svms: FullModel, rows: np.ndarray, folds: list[Fold]
-) -> list[Addition]:
-    """A k-means model on each kernel's features, fitted to these `rows`."""
-    fit = partial(fit_k_means, view_weights=svms.average.weights.sum(axis=0))
-    additions, shares = [], _first_shares(next(iter(by_kernel.values())).data)
-    for kernel, features in by_kernel.items():
-        model, held_out = _fit_and_test(fit, features.take(rows), rows, folds)
-        scores = Member.unshifted(model).all_scores(features.data.tables)
-        additions.append(Addition(model, shares[kernel], scores, held_out))
-    return additions
+def with_additions(
+    svms: FullModel,
+    stacker: Stacker,
+    data: TrainingSet,
+    by_kernel: Mapping[str, Features],
+    rows: np.ndarray,
+    folds: list[Fold],
+) -> tuple[FullModel, Stacker]:
+    """Add a k-means model on each kernel's features, and last the probe.
+
+    They join the average and the stacker's held-out scores. The k-means models are fitted to these
+    `rows`, and each addition is scaled so that its margins there are as large as the SVMs'.
+    """
+    view_weights = svms.average.weights.sum(axis=0)
+    additions = [_k_means_addition(own, view_weights, rows, folds) for own in by_kernel.values()]
+    additions.append(_probe_addition(data, by_kernel["diffusion"], folds))
+    # The probe has weighed the views itself, and k-means gets the SVMs' weights for them.
+    joins_views = [False] * len(by_kernel) + [True]
+
+    svm_margin = _mean_margin((svms.scores(data.present) - svms.average.offsets)[rows])
+    members, held_out = [], [stacker.held_out.scores]
+    for addition, is_even in zip(additions, joins_views, strict=True):
+        weights = np.ones_like(view_weights) if is_even else view_weights
+        mean = weighted_scores(addition.scores[None, :, rows], weights[None], data.present[:, rows])
+        unit = _mean_margin(mean) / svm_margin
+        members.append(Member.unshifted(addition.model, unit))
+        held_out.append(addition.held_out[None] / unit)
+
+    stacker = replace(
+        stacker,
+        held_out=replace(stacker.held_out, scores=np.concatenate(held_out)),
+        first_shares=_first_shares(data, by_kernel),
+        joins_views=joins_views,
+    )
+    average = stacker.average(stacker.weights())
+    added_weights = average.weights[-len(additions) :]
+    svm_share = max(0.0, 1 - added_weights.sum())
+    parts = svm_share * svms.parts
+    for addition, member, weights in zip(additions, members, added_weights, strict=True):
+        parts += weights[:, None, None] * addition.scores / member.units
+    weights = np.vstack([svm_share * svms.average.weights, added_weights])
+    return FullModel(svms.members + members, replace(average, weights=weights), parts), stacker
 
 
-def probe_addition(data: TrainingSet, features: Features, folds: list[Fold]) -> Addition:
+def _first_shares(data: TrainingSet, kernels: Iterable[str]) -> list[float]:
+    """A rare class is seldom a cluster, so uneven classes shift the shares toward the probe."""
+    even = evenness(data.labels.codes, data.label_weights)
+    of_k_means = [_K_MEANS_SHARES[kernel] * even**2 for kernel in kernels]
+    return [*of_k_means, 1 - (1 - _PROBE_SHARE) * even]
+
+
+def _k_means_addition(
+    features: Features, view_weights: np.ndarray, rows: np.ndarray, folds: list[Fold]
+) -> _Addition:
+    fit = partial(fit_k_means, view_weights=view_weights)
+    model, held_out = _fit_and_test(fit, features.take(rows), rows, folds)
+    return _Addition(model, Member.unshifted(model).all_scores(features.data.tables), held_out)
+
+
+def _probe_addition(data: TrainingSet, features: Features, folds: list[Fold]) -> _Addition:
     """A probe on the tables in `data`, scaled as they were for `features`."""
     views = [probe_view(k, view.scaling) for k, view in enumerate(features.views)]
     rows = np.flatnonzero(data.labels.is_labeled)
@@ -114,51 +156,7 @@ def probe_addition(data: TrainingSet, features: Features, folds: list[Fold]) -> 
     for k, view in enumerate(views):
         for block, [table] in features_in_blocks([view], data.tables[k]):
             scores[k, block] = model.scores(k, table)
-    return Addition(model, _first_shares(data)["probe"], scores, held_out, joins_views=True)
-
-
-def _first_shares(data: TrainingSet) -> dict[str, float]:
-    """A rare class is seldom a cluster, so uneven classes shift the shares toward the probe."""
-    even = evenness(data.labels.codes, data.label_weights)
-    shares = {kernel: share * even**2 for kernel, share in _K_MEANS_SHARES.items()}
-    return shares | {"probe": 1 - (1 - _PROBE_SHARE) * even}
-
-
-def with_additions(
-    svms: FullModel,
-    stacker: Stacker,
-    additions: list[Addition],
-    present: np.ndarray,
-    rows: np.ndarray,
-) -> tuple[FullModel, Stacker]:
-    """Add these models to the average, and to the stacker's held-out scores.
-
-    Each is first scaled so that its margins on these `rows` are as large as the SVMs'.
-    """
-    view_weights = svms.average.weights.sum(axis=0)
-    svm_margin = _mean_margin((svms.scores(present) - svms.average.offsets)[rows])
-    members, held_out = [], [stacker.held_out.scores]
-    for addition in additions:
-        weights = np.ones_like(view_weights) if addition.joins_views else view_weights
-        mean = weighted_scores(addition.scores[None, :, rows], weights[None], present[:, rows])
-        unit = _mean_margin(mean) / svm_margin
-        members.append(Member.unshifted(addition.model, unit))
-        held_out.append(addition.held_out[None] / unit)
-
-    stacker = replace(
-        stacker,
-        held_out=replace(stacker.held_out, scores=np.concatenate(held_out)),
-        first_shares=[addition.first_share for addition in additions],
-        joins_views=[addition.joins_views for addition in additions],
-    )
-    average = stacker.average(stacker.weights())
-    added_weights = average.weights[-len(additions) :]
-    svm_share = max(0.0, 1 - added_weights.sum())
-    parts = svm_share * svms.parts
-    for addition, member, weights in zip(additions, members, added_weights, strict=True):
-        parts += weights[:, None, None] * addition.scores / member.units
-    weights = np.vstack([svm_share * svms.average.weights, added_weights])
-    return FullModel(svms.members + members, replace(average, weights=weights), parts), stacker
+    return _Addition(model, scores, held_out)
 
 
 def likeliest_classes(scores: np.ndarray, data: TrainingSet) -> np.ndarray:
@@ -248,7 +246,7 @@ def fit_probe(features: Features) -> FittedModel:
     data = features.data
     rows = class_by_class(np.flatnonzero(data.labels.is_labeled), data, _MOST_PROBE_LABELS)
     tables, codes = [table[rows] for table in data.tables], data.labels.code_of_row[rows]
-    weights = data.weights[rows] / np.bincount(codes, data.weights[rows])[codes]
+    weights = balanced_weights(codes, data.weights[rows])
     signs = signs_of(codes, len(data.labels.classes))
     # A view stands in for those that a row lacks, as it does in the mean.
     present = data.present[:, rows]

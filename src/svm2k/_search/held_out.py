@@ -11,7 +11,7 @@ from svm2k._data.labels import signs_of
 from svm2k._data.training_set import TrainingSet
 from svm2k._training.cross_validation import Fold, cross_validate, held_out_scores, tested_rows
 from svm2k._training.features import Features, Hyperparameters
-from svm2k._training.scores import mean_over_views, per_class
+from svm2k._training.scores import mean_over_views, per_class, standardized
 from svm2k._views.learning import with_some_of_each_kind
 from svm2k._views.settings import ViewSettings
 
@@ -123,4 +123,4 @@ class _PathOnSample:
         ratio = features.data.training_on(fold.train).labels_per_paired_row
         factor = ratio / final_ratio if final_ratio else 0.0
         path = [replace(one, C_eta=factor * one.C_eta, tol=_FOLD_TOL) for one in self.path]
-        return held_out_scores(features, path, fold, standardize)
+        return held_out_scores(features, path, fold, standardized if standardize else None)

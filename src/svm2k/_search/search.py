@@ -14,12 +14,7 @@ from svm2k._data.training_set import TrainingSet
 from svm2k._search.candidates import needs_pilot
 from svm2k._search.confidence import with_honest_confidence
 from svm2k._search.ensemble import Ensemble, make_ensemble
-from svm2k._search.full_model import (
-    average_of_svms,
-    k_means_additions,
-    probe_addition,
-    with_additions,
-)
+from svm2k._search.full_model import average_of_svms, with_additions
 from svm2k._search.held_out import HeldOut, score_candidates
 from svm2k._search.pilot import CLEAR_GAIN, pilot_gain
 from svm2k._search.stacking import MOST_MODELS, Stacker, make_member
@@ -127,15 +122,11 @@ def search(
         diffusion, landmarks = richest["diffusion"], sample_landmarks(data)
         rows = np.union1d(landmarks, np.flatnonzero(data.labels.is_labeled))
 
-        additions = k_means_additions(richest, svms, rows, folds)
-        n_k_means = len(additions)
-        additions.append(probe_addition(data, diffusion, folds))
-        full, stacker = with_additions(svms, stacker, additions, data.present, rows)
+        full, stacker = with_additions(svms, stacker, data, richest, rows, folds)
         full = with_honest_confidence(full, diffusion, rows, n_independent)
         ensemble = with_students(full, data, diffusion, landmarks)
         shares = full.average.weights[len(members) :].sum(axis=1)
-        k_means_weight = float(shares[:n_k_means].sum())
-        probe_weight = float(shares[n_k_means:].sum())
+        k_means_weight, probe_weight = float(shares[:-1].sum()), float(shares[-1])
     else:
         ensemble = make_ensemble(members, stacker, weights)
 
@@ -145,7 +136,7 @@ def search(
         final_fits=[results[i] for i in heaviest_first],
         weights=weights,
         held_out=held_out,
-        scores=stacker.held_out_scores(),
+        scores=stacker.cross_validated_scores(),
         n_independent=n_independent,
         k_means_weight=k_means_weight,
         probe_weight=probe_weight,
@@ -216,7 +207,8 @@ def warn_if_useless(found: SearchResult, labels: Labels, has_class_weights: bool
         warn(
             f"On {len(codes):,} held-out rows the model ranks the classes well (AUC {auc:.2f}), "
             f"but it predicts the rare class {labels.classes.tolist()[rarest]!r} for {n_predicted} "
-            f"of them, where {counts[rarest]} have it. That is best for accuracy. To find more of "
-            "that class, pass class_weight='balanced', or set your own threshold on predict_proba.",
+            f"of them, where {counts[rarest]} have it. The model aims at accuracy, which favors "
+            "the common classes. To find more of the rare one, pass class_weight='balanced', or "
+            "set your own threshold on predict_proba.",
             stacklevel=3,
         )

@@ -12,6 +12,7 @@ from scipy.linalg.lapack import dpotrf, dtrtrs
 from scipy.optimize import nnls
 from scipy.stats import hmean
 
+from svm2k._data.labels import balanced_weights
 from svm2k._data.tables import Table
 from svm2k._data.training_set import TrainingSet
 from svm2k._search.held_out import HeldOut
@@ -173,7 +174,7 @@ class Stacker:
         offsets = (np.log(self.prior) - np.log(self.prior).mean()) / slopes[:, None]
         return Averages(weights, np.diff(offsets) if len(self.prior) == 2 else offsets, slopes)
 
-    def held_out_scores(self) -> np.ndarray:
+    def cross_validated_scores(self) -> np.ndarray:
         """Each fold is scored by an average that was chosen on the other folds."""
         held_out = self.held_out
         scores = np.empty(held_out.scores.shape[2:])
@@ -203,12 +204,16 @@ def stacked_weights(held_out: HeldOut) -> np.ndarray:
     [is_useful] = _are_useful(scores, signs, held_out, np.ones((1, scores.shape[1]), dtype=bool))
     n_views, roots = is_useful.sum(), np.sqrt(held_out.weights)[:, None]
     columns = (roots * scores[:, is_useful]).reshape(n_candidates * n_views, -1).T
-    matrix = np.vstack([columns, _penalty_rows(n_candidates, n_views)])
-    found = nnls(matrix, np.pad((roots * signs).ravel(), (0, len(matrix) - signs.size)))[0]
+    found = _penalized_fit(columns, roots * signs, _penalty_rows(n_candidates, n_views))
     weights = np.zeros(held_out.scores.shape[:2])
     # When no candidate does better than chance, the folds give no reason to prefer any.
     weights[:, is_useful] = found.reshape(n_candidates, n_views) if found.sum() > 1e-9 else 1
     return weights / weights.sum()
+
+
+def _penalized_fit(columns: np.ndarray, targets: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+    """The x >= 0 that minimizes |columns @ x - targets|^2 + |penalty @ x|^2."""
+    return nnls(np.vstack([columns, penalty]), np.pad(targets.ravel(), (0, len(penalty))))[0]
 
 
 def _penalty_rows(n_candidates: int, n_views: int) -> np.ndarray:
@@ -235,8 +240,8 @@ def _weights_with_additions(
     if len(held_out.codes):
         scores = np.array([_weighted(held_out, weights) for weights in competitors])
         # Every class counts alike. The few rows of a rare one are poor judges, so the pull grows.
-        codes, even = held_out.codes, evenness(held_out.codes, held_out.weights)
-        balanced = held_out.weights / np.bincount(codes, held_out.weights)[codes]
+        even = evenness(held_out.codes, held_out.weights)
+        balanced = balanced_weights(held_out.codes, held_out.weights)
         balanced *= even * held_out.weights.sum() / balanced.sum()
         pull = _PULL_TO_FIRST_SHARES / even**2
         shares = _shares(*_comparable(scores, held_out.signs), balanced, shares, pull)
@@ -264,8 +269,7 @@ def _shares(
     columns = (roots * scores).reshape(len(scores), -1).T
     columns *= np.sqrt(row_weights.sum()) / np.maximum(np.linalg.norm(columns, axis=0), 1e-12)
     departures = np.eye(len(scores)) - first_shares[:, None]
-    matrix = np.vstack([columns, np.sqrt(pull) * departures])
-    found = nnls(matrix, np.pad((roots * signs).ravel(), (0, len(scores))))[0]
+    found = _penalized_fit(columns, roots * signs, np.sqrt(pull) * departures)
     return found / found.sum() if found.sum() > 1e-9 else first_shares
 
 

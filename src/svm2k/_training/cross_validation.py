@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from svm2k._data.labels import Labels
+from svm2k._data.training_set import TrainingSet
 from svm2k._training.features import Features, Hyperparameters
 from svm2k._training.model import train
-from svm2k._training.scores import score_shifts_and_scales
 from svm2k._utils.parallel import run_with_progress
+
+Adjustment = Callable[[np.ndarray, TrainingSet], np.ndarray]
 
 
 class Fold(NamedTuple):
@@ -98,21 +100,21 @@ def tested_rows(folds: Sequence[Fold]) -> np.ndarray:
 
 
 def held_out_scores(
-    features: Features, path: Sequence[Hyperparameters], fold: Fold, standardize: bool = False
+    features: Features,
+    path: Sequence[Hyperparameters],
+    fold: Fold,
+    adjust: Adjustment | None = None,
 ) -> np.ndarray:
     """Train on a fold under each of the settings in `path`, and score its test rows.
 
     The result has the shape (test rows, settings, views, problems), with NaN where a row lacks the
-    view. `standardize` applies `score_shifts_and_scales`.
+    view. `adjust` first changes the scores of all rows, in the light of the fold's training set.
     """
     training, result, all_scores = features.training_on(fold.train), None, []
     for settings in path:
         # Separate SVMs are solved in less time than it takes to prepare a warm start.
         result = train(training, settings, start=result if settings.C_eta > 0 else None)
-        scores = result.scores
-        if standardize:
-            centers, units = score_shifts_and_scales(scores, training.data)
-            scores = (scores - centers[:, None]) / units
+        scores = result.scores if adjust is None else adjust(result.scores, training.data)
         all_scores.append(scores[:, fold.test])
     has_view = features.data.present[:, fold.test, None]
     return np.moveaxis(np.where(has_view, all_scores, np.nan), 2, 0)

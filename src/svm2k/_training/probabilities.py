@@ -6,20 +6,28 @@ many are fitted at once, and the first axis of the arrays here runs over the set
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import softmax
 
+from svm2k._data.training_set import TrainingSet
 from svm2k._training.automatic import Readout, fit_readout
-from svm2k._training.cross_validation import Fold, cross_validate, deal_folds, tested_rows
+from svm2k._training.cross_validation import (
+    cross_validate,
+    deal_folds,
+    held_out_scores,
+    tested_rows,
+)
 from svm2k._training.features import Features
-from svm2k._training.model import TrainingResult, train
+from svm2k._training.model import TrainingResult
 from svm2k._training.scores import (
     MIN_SCORE_SCALE,
     mean_over_views,
     per_class,
     prepared_and_other_sets,
     score_shifts_and_scales,
+    standardized,
     usual_view_sets,
     view_set_name,
     view_sets,
@@ -229,20 +237,15 @@ def fit_calibrations(
     final = result.scores if readout is None else readout(result.scores)
     final_centers, final_units = score_shifts_and_scales(final, data)
 
-    def test_scores(fold: Fold) -> np.ndarray:
-        training = features.training_on(fold.train)
-        scores = train(training, result.settings).scores
+    def as_in_the_model(scores: np.ndarray, training: TrainingSet) -> np.ndarray:
         if len(data.labels.classes) == 2:
             # The folds' biases can differ by more than the rows' scores do, and would hide the
             # ranking. So each fold's scores are brought to the center and the scale of the model's.
-            centers, units = score_shifts_and_scales(scores, training.data)
-            scores = (scores - centers[:, None]) / units * final_units + final_centers[:, None]
-        elif readout is not None:
-            scores = fit_readout(scores, training.data)(scores)
-        has_view = data.present[:, fold.test, None]
-        return np.moveaxis(np.where(has_view, scores[:, fold.test], np.nan), 0, 1)
+            return standardized(scores, training) * final_units + final_centers[:, None]
+        return scores if readout is None else fit_readout(scores, training)(scores)
 
-    [scores] = cross_validate([test_scores], folds)
+    test_scores = partial(held_out_scores, features, [result.settings], adjust=as_in_the_model)
+    scores = cross_validate([test_scores], folds)[0][:, 0]
     spread = per_class(mean_over_views(final, data.present)).std(axis=0).mean()
     least_slope = _LEAST_SPREAD_OF_LOGITS / max(spread, MIN_SCORE_SCALE)
     rows = CalibrationRows(np.moveaxis(scores, 0, 1), codes, data.weights[tested], least_slope)

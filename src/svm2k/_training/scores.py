@@ -46,6 +46,12 @@ def score_shifts_and_scales(scores: np.ndarray, data: TrainingSet) -> tuple[np.n
     return (positive + negative) / 2, np.maximum(units, MIN_SCORE_SCALE)
 
 
+def standardized(scores: np.ndarray, data: TrainingSet) -> np.ndarray:
+    """The scores under the shifts and scales of `score_shifts_and_scales`."""
+    centers, units = score_shifts_and_scales(scores, data)
+    return (scores - centers[:, None]) / units
+
+
 def _mean_scores(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """A view with no such row takes the other views' mean, which agreement has taught it."""
     totals, counts = (weights * scores).sum(axis=1), weights.sum(axis=1)

@@ -105,25 +105,17 @@ def _kernel_views(
         scaling, table = None, source.tables[k]  # It needs all its columns.
     else:
         scaling, table = None, source.table(k)
-    kind, tamed = kernel_type(settings.kernel), table
-    learns_gamma = settings.gamma == "scale" and kind.spread is not None
-    uses_labeled = scaling is not None and source.landmarks_use_labeled(k)
-    # An outlier must not set gamma, nor outweigh all other rows in the map of an unbounded kernel.
-    maps_unbounded = any(ranks) and not kind.is_bounded and settings.kernel != "precomputed"
-    if (learns_gamma or maps_unbounded) and outlying_rows(table).any():
-        tamed = with_outlying_rows_pulled_in(table, view_name(k), source.data.never_outlying[rows])
-        uses_labeled = True
-    kernel = fit_kernel(
-        settings.kernel, settings.gamma, settings.degree, settings.coef0, tamed, view_name(k)
+    kernel, table, has_outliers = kernel_despite_outliers(
+        settings, table, view_name(k), any(ranks), source.data.never_outlying[rows]
     )
+    uses_labeled = has_outliers or (scaling is not None and source.landmarks_use_labeled(k))
     map_rows = source.map_rows(uses_labeled)
-    exact = View(kernel, scaling, learned_gamma=learns_gamma, map_rows=map_rows)
+    exact = View(kernel, scaling, learned_gamma=settings.learns_gamma, map_rows=map_rows)
     if not any(ranks):
         return [exact] * len(ranks)
 
     highest = max(rank for rank in ranks if rank is not None)
     required = np.flatnonzero(np.isin(rows, labeled_landmarks(source.data)))
-    table = tamed if maps_unbounded else table
     components = principal_components(kernel, table, highest, rows, required)
     mapped = replace(
         exact,
@@ -136,6 +128,27 @@ def _kernel_views(
     return [
         exact if rank is None else replace(mapped, columns=(0, min(rank, width))) for rank in ranks
     ]
+
+
+def kernel_despite_outliers(
+    settings: ViewSettings,
+    table: Table,
+    view: str,
+    is_mapped: bool,
+    is_labeled: np.ndarray | None = None,
+) -> tuple[Kernel, Table, bool]:
+    """The fitted kernel, the table from which to learn its map, and whether outliers were moved.
+
+    An outlier must not set gamma, nor outweigh all other rows in the map of an unbounded kernel.
+    """
+    is_unbounded = not kernel_type(settings.kernel).is_bounded and settings.kernel != "precomputed"
+    maps_unbounded = is_mapped and is_unbounded
+    has_outliers = (settings.learns_gamma or maps_unbounded) and bool(outlying_rows(table).any())
+    tamed = with_outlying_rows_pulled_in(table, view, is_labeled) if has_outliers else table
+    kernel = fit_kernel(
+        settings.kernel, settings.gamma, settings.degree, settings.coef0, tamed, view
+    )
+    return kernel, tamed if maps_unbounded else table, has_outliers
 
 
 def _diffusion_views(

@@ -23,6 +23,10 @@ class ViewSettings:
     scaling: str | None = None
     normalize: bool = False
 
+    @property
+    def learns_gamma(self) -> bool:
+        return self.gamma == "scale" and kernel_type(self.kernel).spread is not None
+
 
 def read_view_settings(
     n_views: int,

@@ -143,8 +143,8 @@ def _answers_of_each_version(
         parts = [
             part if views is None or k in views else None for k, part in enumerate(refitter.parts)
         ]
-        rows = np.flatnonzero(refitter.present[views or refit.views][:, test].any(axis=0))
-        return answers(refit.model, refit.input(parts, test[rows]), rows) if len(rows) else blind()
+        rows, X = refit.predictable(parts, refitter.present, test)
+        return answers(refit.model, X, rows) if len(rows) else blind()
 
     columns: list[np.ndarray] = []
     is_search = isinstance(refitter.estimator, SVM2KCV)
