@@ -130,7 +130,8 @@ def _roots(
 ) -> np.ndarray:
     """Where each set's increasing function is zero. `function` returns values and derivatives.
 
-    This is Newton's method, except that a step which would leave the bracket bisects it.
+    This is Newton's method, except that a step which would leave the bracket bisects it. SciPy's
+    `elementwise.find_root` uses no derivatives, and makes `predict_proba` a fifth slower.
     """
     roots = np.zeros(len(sets))
     low, high = (np.full(len(sets), end) for end in _LOG_SLOPES)

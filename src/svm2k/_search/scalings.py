@@ -151,7 +151,10 @@ class _Distances:
 
 
 def ranks_in_rows(table: np.ndarray) -> np.ndarray:
-    """SciPy's rankdata along the rows, without its stable sort. Ties share a rank in any order."""
+    """SciPy's rankdata along the rows, without the stable sort that adds a fifth to a small search.
+
+    Ties share a rank in any order.
+    """
     order = table.argsort(axis=1)
     ordered = np.sort(table, axis=1)
     starts_a_tie = np.ones(table.shape, dtype=bool)

@@ -90,7 +90,7 @@ def with_outlying_rows_pulled_in(
     center = median_row(table)
     deviations = shifted(table, center)
     if sparse.issparse(deviations):
-        return shifted(sparse.csr_array(deviations.multiply(factors[:, None])), -center)
+        return shifted(sparse.csr_array(sparse.diags_array(factors) @ deviations), -center)
     return factors[:, None] * deviations + center
 
 
