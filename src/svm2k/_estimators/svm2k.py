@@ -59,8 +59,20 @@ class SVM2K(MultiviewClassifier):
     """A semi-supervised classifier: one SVM on each view, trained to agree on unlabeled rows.
 
     A view is one set of features of the examples. Each example is a row, and the same row in every
-    view. The fit solves :eq:`eq-primal`, or :eq:`eq-many-primal` if there are more than two views.
-    With three classes or more, it solves one such problem for each class against the rest.
+    view. View k gives a row the score ``f_k(x) = w_k . phi_k(x) + b_k``, where ``phi_k`` is the
+    feature map of its kernel. For labeled rows ``x_i`` with ``y_i`` = -1 or +1, and unlabeled rows
+    ``u_j``, the fit solves problem (1) of Szedmak and Shawe-Taylor::
+
+        minimize    sum_k (|w_k|^2 / 2 + C_k sum_i xi_ki) + C_eta sum_j (eta+_j + eta-_j)
+
+        subject to  f_1(u_j) - f_2(u_j) = eta+_j - eta-_j
+                    y_i f_k(x_i) >= 1 - xi_ki
+                    xi_ki, eta+_j, eta-_j >= 0
+
+    That is one SVM on each view, plus ``C_eta`` times the views' total disagreement.
+    :mod:`svm2k.problem` holds the problem and certifies its solutions. The book derives it as
+    :eq:`eq-primal`, and extends it to more than two views in :eq:`eq-many-primal`. With three
+    classes or more, the fit solves one such problem for each class against the rest.
 
     ``C``, ``kernel``, ``gamma``, ``rank``, ``degree``, ``coef0``, ``preprocess`` and ``scaling``
     take one value, or a tuple with one for each view.
@@ -174,6 +186,30 @@ class SVM2K(MultiviewClassifier):
         :math:`b_k` and :math:`\\|w_k\\|`.
     n_iter_ : int
         The solver's iterations.
+
+    Examples
+    --------
+    The top and the bottom halves of handwritten threes and fives are two views. Only the first 20
+    of the 365 rows keep their labels.
+
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_digits
+    >>> from svm2k import SVM2K
+    >>> pixels, digits = load_digits(return_X_y=True)
+    >>> is_kept = np.isin(digits, [3, 5])
+    >>> top, bottom = np.hsplit(pixels[is_kept], 2)
+    >>> truth = digits[is_kept]
+    >>> y = np.where(np.arange(len(truth)) < 20, truth, np.nan)
+    >>> model = SVM2K().fit([top, bottom], y)
+    >>> model.predict([top[20:22], bottom[20:22]])
+    array([3., 5.])
+    >>> model.score([top[20:], bottom[20:]], truth[20:]) > 0.9
+    True
+
+    A view may be missing at prediction.
+
+    >>> model.predict([top[20:22], None])
+    array([3., 5.])
     """
 
     __module__ = "svm2k"  # Pickles name the class by its public path.
@@ -489,3 +525,7 @@ class SVM2K(MultiviewClassifier):
             for rows, [features] in features_in_blocks([model.views[k]], table, present[k]):
                 scores[k, rows] = model.scores(k, features)
         return scores
+
+
+# doctest would pass over the example, since the class claims another module.
+__test__ = {"SVM2K": SVM2K}

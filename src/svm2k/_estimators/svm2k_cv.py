@@ -133,6 +133,25 @@ class SVM2KCV(MultiviewClassifier):
         Each view's fitted transformer, or ``None``.
     duality_gap_ : float
         The largest relative duality gap among the final fits.
+
+    Examples
+    --------
+    One data frame holds 178 wines of three kinds, in columns of very different units. Every sixth
+    wine keeps its label, and the columns are divided into two views.
+
+    >>> from sklearn.datasets import load_wine
+    >>> from svm2k import SVM2KCV
+    >>> X, truth = load_wine(return_X_y=True, as_frame=True)
+    >>> y = truth.where(truth.index % 6 == 0)
+    >>> views = slice("alcohol", "total_phenols"), slice("flavanoids", "proline")
+    >>> model = SVM2KCV(views=views).fit(X, y)
+    >>> unlabeled = y.isna()
+    >>> model.score(X[unlabeled], truth[unlabeled]) > 0.9
+    True
+    >>> model.predict(X.loc[[1, 100, 175]])
+    array([0., 1., 2.])
+    >>> model.predict_proba(X[unlabeled]).shape
+    (148, 3)
     """
 
     __module__ = "svm2k"  # Pickles name the class by its public path.
@@ -389,3 +408,7 @@ class SVM2KCV(MultiviewClassifier):
 def _one_or_each(values: Sequence[object]) -> object:
     """One value if all views have the same, or else a tuple."""
     return values[0] if len(set(values)) == 1 else tuple(values)
+
+
+# doctest would pass over the example, since the class claims another module.
+__test__ = {"SVM2KCV": SVM2KCV}
