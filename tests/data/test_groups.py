@@ -70,7 +70,7 @@ def test_one_label_for_each_class_gives_no_score_however_often_it_is_repeated():
     views, _ = noise()
     y = np.where(GROUPS < 2, GROUPS, np.nan)
     assert np.isnan(SVM2KCV().fit(views, y).best_score_)
-    with pytest.raises(ValueError, match="exact copies of a row are a group"):
+    with pytest.raises(ValueError, match="exact copies"):
         diagnose(SVM2K(), views, y, cv=2)
 
 

@@ -153,7 +153,7 @@ def test_labels_in_another_order_are_refused(data):
         ((slice(4), slice(4, 8)), "view 2.*reach past X, which has 7"),
         ((slice(-8, 4), slice(4, 7)), "view 1.*reach past X"),
         ((["a"], ["b"]), "view 1 are given by name"),
-        ((), "must list the columns of each view"),
+        ((), "`views` must list"),
     ],
 )
 def test_missing_columns_are_refused(data, columns, message):

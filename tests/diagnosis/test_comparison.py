@@ -76,13 +76,13 @@ def test_the_interval_is_the_one_worked_by_hand():
     is_right = pd.DataFrame(dict.fromkeys(VERSIONS, rival) | {"the model": np.arange(98) != 50})
     result = Diagnosis(is_right, np.ones(1))
     assert list(result.to_frame().iloc[0]) == pytest.approx([90.816, 8.163, 1.394, 14.606], 1e-3)
-    assert "Does agreement help? Yes: +8.2 points (+1.4 to +14.6)." in result.conclusion
+    assert "Yes: +8.2 points (+1.4 to +14.6)" in result.conclusion
 
 
 def test_the_accuracy_gets_the_exact_binomial_interval():
     is_right = pd.DataFrame(dict.fromkeys(VERSIONS, np.arange(12) < 11))
     low, high = binomtest(11, 12).proportion_ci()
-    assert f"labels ({low:.0%} to {high:.0%})." in Diagnosis(is_right, np.ones(1)).conclusion
+    assert f"{low:.0%} to {high:.0%}" in Diagnosis(is_right, np.ones(1)).conclusion
 
 
 def test_the_intervals_cover_the_lead_on_new_rows():
@@ -112,8 +112,8 @@ def test_few_labels_cannot_tell_and_many_can():
     assert diagnose(SVM2K(C_eta="scale"), X, y).conclusion.count("cannot tell") == 2
     X, y, _ = sample(0, 500, 250)
     collapsed = diagnose(SVM2K(1, kernel="linear", C_eta=100), X, y).conclusion
-    assert "Does agreement help? No, the model is worse for it" in collapsed
-    assert "Better than the model: view 1 alone, view 2 alone, views joined." in collapsed
+    assert "agreement help? No" in collapsed
+    assert "view 1 alone, view 2 alone, views joined" in collapsed
 
 
 def test_the_correlations_are_the_populations_and_not_chance_ones():

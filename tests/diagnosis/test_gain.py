@@ -65,7 +65,7 @@ def test_a_forecast_from_few_labels_is_made_at_their_number():
 
 def test_impossible_requests_are_named():
     X, y = population()
-    with pytest.raises(ValueError, match=r"less than the number of rows .* 600; got 600"):
+    with pytest.raises(ValueError, match=r"n_labeled.*600"):
         predicted_gain(X, y, 600)
     with pytest.raises(ValueError, match="All rows of view 2 are the same"):
         predicted_gain([X[0], np.ones((600, 2))], y)

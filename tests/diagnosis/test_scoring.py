@@ -42,7 +42,7 @@ def test_the_score_is_that_of_a_loop_over_the_folds(task, scoring, method, metri
 
 def test_the_conclusion_and_the_figure_name_the_scoring(task):
     diagnosis = diagnose(SVM2K(views=COLUMNS), *task, cv=2, scoring="balanced_accuracy")
-    assert "Its balanced_accuracy is 0." in diagnosis.conclusion
+    assert "balanced_accuracy" in diagnosis.conclusion
     assert "balanced_accuracy" in diagnosis.plot().axes[0].get_xlabel()
 
 

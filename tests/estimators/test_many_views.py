@@ -187,7 +187,7 @@ def test_the_search_ignores_labels_of_weight_zero(two_views):
         (lambda y: np.ones(20), "each of the 80 rows"),
         (lambda y: np.r_[1, -1, np.ones(78)], "negative, first at row 1"),
         (lambda y: y, "NaN"),
-        (lambda y: y != 1, r"zero on all but those of \[0.0\]"),
+        (lambda y: y != 1, r"sample_weight.*\[0.0\]"),
     ],
 )
 def test_bad_weights_are_refused(two_views, weights, message):

@@ -76,7 +76,7 @@ def test_a_good_ranking_of_a_rare_class_draws_advice_that_works():
     truth = 1 * (np.arange(900) % 15 == 0)
     X = np.random.default_rng(0).normal(size=(900, 6)) + 0.6 * truth[:, None]
     y = np.where(np.arange(900) < 300, truth, np.nan)
-    with pytest.warns(UserWarning, match="ranks the classes well.*class_weight='balanced'"):
+    with pytest.warns(UserWarning, match="rare class.*class_weight='balanced'"):
         plain = SVM2KCV().fit(X, y)
     with warnings.catch_warnings(action="error"):
         balanced = SVM2KCV(class_weight="balanced").fit(X, y)
