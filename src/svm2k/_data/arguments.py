@@ -21,6 +21,7 @@ Label: TypeAlias = str | float | np.generic
 # One view's columns in a table: a slice, or one or several names or positions, or a mask.
 Columns: TypeAlias = slice | ArrayLike | Sequence[Hashable]
 KernelChoice: TypeAlias = str | Callable[..., TableLike]
+Rank: TypeAlias = int | np.integer | None
 Seed: TypeAlias = int | np.random.RandomState | None
 
 

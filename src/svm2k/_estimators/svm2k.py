@@ -16,6 +16,7 @@ from svm2k._data.arguments import (
     Label,
     PerRow,
     Preprocess,
+    Rank,
     Views,
 )
 from svm2k._data.columns import HOW_TO_PASS, is_list_of_views
@@ -221,7 +222,7 @@ class SVM2K(MultiviewClassifier):
         C_eta: float | str = "scale",
         kernel: PerView[KernelChoice] = "rbf",
         gamma: PerView[float | str] = "scale",
-        rank: PerView[int | None] = None,
+        rank: PerView[Rank] = None,
         tol: float = 1e-6,
         solver: str = "auto",
         *,

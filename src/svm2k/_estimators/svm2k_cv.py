@@ -14,6 +14,7 @@ from svm2k._data.arguments import (
     Label,
     PerRow,
     Preprocess,
+    Rank,
     Seed,
     Views,
 )
@@ -161,7 +162,7 @@ class SVM2KCV(MultiviewClassifier):
         *,
         Cs: Iterable[PerView[float]] = (1.0, 10.0),
         C_etas: Iterable[float] | None = None,
-        ranks: Iterable[PerView[int | None]] | None = None,
+        ranks: Iterable[PerView[Rank]] | None = None,
         kernel: PerView[KernelChoice] = "auto",
         gamma: PerView[float | str] = "scale",
         degree: PerView[int] = 3,

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from svm2k._data.arguments import KernelChoice
+from svm2k._data.arguments import KernelChoice, Rank
 from svm2k._data.training_set import TrainingSet
 from svm2k._training.features import Hyperparameters
 from svm2k._utils.checks import PerView, per_view, positive
@@ -37,7 +37,7 @@ def list_candidates(
     average: bool,
     Cs: Iterable[PerView[float]],
     C_etas: Iterable[float] | None,
-    ranks: Iterable[PerView[int | None]] | None,
+    ranks: Iterable[PerView[Rank]] | None,
     epsilon: float,
     tol: float,
 ) -> list[Hyperparameters]:

@@ -5,7 +5,7 @@ from numbers import Real
 
 import numpy as np
 
-from svm2k._data.arguments import KernelChoice
+from svm2k._data.arguments import KernelChoice, Rank
 from svm2k._utils.checks import PerView, one_of, per_view, positive, positive_integer, view_name
 from svm2k._views.kernel_functions import KERNELS, kernel_type
 from svm2k._views.scaling import SCALINGS
@@ -35,7 +35,7 @@ def read_view_settings(
     gamma: PerView[float | str],
     degree: PerView[int],
     coef0: PerView[float],
-    rank: PerView[int | None],
+    rank: PerView[Rank],
     scaling: PerView[str | None],
     normalize: bool,
 ) -> tuple[ViewSettings, ...]:
@@ -92,7 +92,7 @@ def read_scalings(
     return [None if name == "none" else name for name in names]
 
 
-def read_ranks(name: str, rank: PerView[int | None], n_views: int) -> tuple[int | None, ...]:
+def read_ranks(name: str, rank: PerView[Rank], n_views: int) -> tuple[int | None, ...]:
     return tuple(
         None if value is None else positive_integer(f"{name} ({view_name(k)})", value)
         for k, value in enumerate(per_view(name, rank, n_views))
