@@ -1,18 +1,18 @@
 """Kernel PCA of one view, as a scikit-learn transformer."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from svm2k._data.arguments import KernelChoice, TableLike
 from svm2k._data.tables import as_table
 from svm2k._storage.state import VersionedEstimator
 from svm2k._utils.checks import one_of, positive_integer
 from svm2k._views.components import principal_components, unit_rows
-from svm2k._views.kernel_functions import fit_kernel, kernel_type
-from svm2k._views.outliers import with_outlying_rows_pulled_in
+from svm2k._views.learning import kernel_despite_outliers
 from svm2k._views.settings import ViewSettings, check_view_settings
 
 __all__ = ["LowRankMap"]
@@ -45,8 +45,8 @@ class LowRankMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, VersionedEst
     def __init__(
         self,
         rank: int = 30,
-        kernel: Any = "rbf",
-        gamma: Any = "scale",
+        kernel: KernelChoice = "rbf",
+        gamma: float | str = "scale",
         *,
         degree: int = 3,
         coef0: float = 0.0,
@@ -59,22 +59,21 @@ class LowRankMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, VersionedEst
         self.coef0 = coef0
         self.normalize = normalize
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: object = None) -> Self:
         """Learn the components from the rows of ``X``; ``y`` is ignored."""
         table = as_table(X, "X")
         validate_data(self, X, skip_check_array=True)
         rank = positive_integer("rank (X)", self.rank)
         one_of("normalize", self.normalize, (True, False))
-        check_view_settings(ViewSettings(self.kernel, self.gamma, self.degree, self.coef0), "X")
-        tamed = table if self.kernel == "precomputed" else with_outlying_rows_pulled_in(table, "X")
-        kernel = fit_kernel(self.kernel, self.gamma, self.degree, self.coef0, tamed, "X")
-        is_bounded = kernel_type(self.kernel).is_bounded
-        self._components = principal_components(kernel, table if is_bounded else tamed, rank)
+        settings = ViewSettings(self.kernel, self.gamma, self.degree, self.coef0)
+        check_view_settings(settings, "X")
+        kernel, table, _ = kernel_despite_outliers(settings, table, "X", is_mapped=True)
+        self._components = principal_components(kernel, table, rank)
         self.eigenvalues_ = self._components.variances
         self._n_features_out = len(self.eigenvalues_)
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: TableLike) -> np.ndarray:
         """The coordinates of each row of ``X`` along the components."""
         check_is_fitted(self)
         table = as_table(X, "X")

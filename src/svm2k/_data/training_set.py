@@ -1,18 +1,35 @@
 """The training rows, checked: all that a fit needs of ``X``, ``y`` and the weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 
+from svm2k._data.arguments import (
+    ClassWeight,
+    Columns,
+    KernelChoice,
+    Label,
+    PerRow,
+    Preprocess,
+    Views,
+)
 from svm2k._data.columns import check_same_index
 from svm2k._data.groups import groups_of_copies, read_groups
-from svm2k._data.labels import Labels, read_labels, refuse_copy_of_y
+from svm2k._data.labels import (
+    Labels,
+    agreeing_mask,
+    class_weights,
+    read_labels,
+    read_weights,
+    refuse_copy_of_y,
+)
 from svm2k._data.layout import Layout, fit_layout, split_training_views
 from svm2k._data.tables import Table, check_finite, take
-from svm2k._data.weights import class_weights, read_weights
-from svm2k._utils.checks import one_of, view_name
+from svm2k._utils.checks import PerView, one_of, view_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +130,7 @@ class TrainingSet:
         return replace(
             self,
             tables=[
-                table[np.ix_(rows, rows)] if is_square else table[rows]
+                table[rows[:, None], rows] if is_square else table[rows]
                 for table, is_square in zip(self.tables, is_precomputed, strict=True)
             ],
             present=self.present[:, rows],
@@ -125,19 +142,19 @@ class TrainingSet:
 
 
 def read_training_set(
-    X: Any,
-    y: Any,
-    sample_weight: Any = None,
-    groups: Any = None,
+    X: Views,
+    y: PerRow,
+    sample_weight: ArrayLike | None = None,
+    groups: PerRow | None = None,
     *,
     needs_folds: bool = False,
     prepares: bool = False,
     wants_unlabeled: bool = True,
-    views: Any = None,
-    kernel: Any = None,
-    preprocess: Any = None,
-    unlabeled: Any = None,
-    class_weight: Any = None,
+    views: Sequence[Columns] | None = None,
+    kernel: PerView[KernelChoice] = "rbf",
+    preprocess: PerView[Preprocess] = None,
+    unlabeled: Label | None = None,
+    class_weight: ClassWeight = None,
     agreement: str = "unlabeled",
     map_rows: str = "auto",
 ) -> tuple[TrainingSet, Layout]:
@@ -146,14 +163,13 @@ def read_training_set(
     The layout reads later rows in the same way. Copies of a row are only looked for if the
     caller `needs_folds`. A model that `prepares` its views takes categories and empty cells.
     """
-    one_of("agreement", agreement, ("unlabeled", "labeled", "all"))
     parts, present, layout = split_training_views(X, views, kernel, preprocess, prepares)
     check_same_index(X, y=y, sample_weight=sample_weight, groups=groups)
     n_rows = present.shape[1]
     labels = read_labels(y, unlabeled, n_rows, layout.widths, wants_unlabeled)
     refuse_copy_of_y(parts, layout.names, y, labels)
     weights = read_weights(sample_weight, n_rows)
-    agreeing = np.where(labels.is_labeled, agreement != "unlabeled", agreement != "labeled")
+    agreeing = agreeing_mask(labels.is_labeled, agreement)
     given = GivenRows(labels.is_labeled, agreeing, is_counted=weights > 0)
 
     kept: np.ndarray | slice = slice(None)

@@ -1,46 +1,79 @@
 """The estimator that solves the paper's problem under the settings that it is given."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from svm2k._data.arguments import (
+    ClassWeight,
+    Columns,
+    KernelChoice,
+    Label,
+    PerRow,
+    Preprocess,
+    Rank,
+    Views,
+)
 from svm2k._data.columns import HOW_TO_PASS, is_list_of_views
 from svm2k._data.labels import warn_unless_unlabeled
 from svm2k._data.layout import Layout
 from svm2k._data.tables import Table
 from svm2k._data.training_set import TrainingSet
 from svm2k._estimators.base import MultiviewClassifier
-from svm2k._estimators.warm_start import WarmStart
 from svm2k._training.automatic import (
+    Readout,
+    fit_readout,
     ignore_unlabeled_outliers,
     penalties_for_many_classes,
     scaled_C_eta,
 )
 from svm2k._training.collapse import warn_of_collapse
-from svm2k._training.features import Features, learn_features
-from svm2k._training.fingerprint import Fingerprint
-from svm2k._training.hyperparameters import Hyperparameters
+from svm2k._training.earlier_fit import Fingerprint, WarmStart
+from svm2k._training.features import Features, Hyperparameters, learn_features
 from svm2k._training.model import TrainingResult, train
 from svm2k._training.probabilities import Calibrations, fit_calibrations
-from svm2k._training.readout import Readout, fit_readout
 from svm2k._training.scores import mean_over_views
-from svm2k._utils.checks import is_sequence, one_of, per_view, positive, positive_integer, view_name
+from svm2k._utils.checks import (
+    PerView,
+    listed,
+    one_of,
+    per_view,
+    positive,
+    positive_integer,
+    view_name,
+)
 from svm2k._utils.memory import require_memory
 from svm2k._views.grams import whole
 from svm2k._views.settings import read_view_settings
 from svm2k._views.view import features_in_blocks
 from svm2k.solvers._choice import SOLVER_NAMES
 
+_Value = TypeVar("_Value")
+
 
 class SVM2K(MultiviewClassifier):
     """A semi-supervised classifier: one SVM on each view, trained to agree on unlabeled rows.
 
     A view is one set of features of the examples. Each example is a row, and the same row in every
-    view. The fit solves :eq:`eq-primal`, or :eq:`eq-many-primal` if there are more than two views.
-    With three classes or more, it solves one such problem for each class against the rest.
+    view. View k gives a row the score ``f_k(x) = w_k . phi_k(x) + b_k``, where ``phi_k`` is the
+    feature map of its kernel. For labeled rows ``x_i`` with ``y_i`` = -1 or +1, and unlabeled rows
+    ``u_j``, the fit solves problem (1) of Szedmak and Shawe-Taylor::
+
+        minimize    sum_k (|w_k|^2 / 2 + C_k sum_i xi_ki) + C_eta sum_j (eta+_j + eta-_j)
+
+        subject to  f_1(u_j) - f_2(u_j) = eta+_j - eta-_j
+                    y_i f_k(x_i) >= 1 - xi_ki
+                    xi_ki, eta+_j, eta-_j >= 0
+
+    That is one SVM on each view, plus ``C_eta`` times the views' total disagreement.
+    :mod:`svm2k.problem` holds the problem and certifies its solutions. The book derives it as
+    :eq:`eq-primal`, and extends it to more than two views in :eq:`eq-many-primal`. With three
+    classes or more, the fit solves one such problem for each class against the rest.
 
     ``C``, ``kernel``, ``gamma``, ``rank``, ``degree``, ``coef0``, ``preprocess`` and ``scaling``
     take one value, or a tuple with one for each view.
@@ -154,6 +187,30 @@ class SVM2K(MultiviewClassifier):
         :math:`b_k` and :math:`\\|w_k\\|`.
     n_iter_ : int
         The solver's iterations.
+
+    Examples
+    --------
+    The top and the bottom halves of handwritten threes and fives are two views. Only the first 20
+    of the 365 rows keep their labels.
+
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_digits
+    >>> from svm2k import SVM2K
+    >>> pixels, digits = load_digits(return_X_y=True)
+    >>> is_kept = np.isin(digits, [3, 5])
+    >>> top, bottom = np.hsplit(pixels[is_kept], 2)
+    >>> truth = digits[is_kept]
+    >>> y = np.where(np.arange(len(truth)) < 20, truth, np.nan)
+    >>> model = SVM2K().fit([top, bottom], y)
+    >>> model.predict([top[20:22], bottom[20:22]])
+    array([3., 5.])
+    >>> model.score([top[20:], bottom[20:]], truth[20:]) > 0.9
+    True
+
+    A view may be missing at prediction.
+
+    >>> model.predict([top[20:22], None])
+    array([3., 5.])
     """
 
     __module__ = "svm2k"  # Pickles name the class by its public path.
@@ -161,31 +218,31 @@ class SVM2K(MultiviewClassifier):
 
     def __init__(
         self,
-        C: Any = "auto",
+        C: PerView[float | str] = "auto",
         C_eta: float | str = "scale",
-        kernel: Any = "rbf",
-        gamma: Any = "scale",
-        rank: Any = None,
+        kernel: PerView[KernelChoice] = "rbf",
+        gamma: PerView[float | str] = "scale",
+        rank: PerView[Rank] = None,
         tol: float = 1e-6,
         solver: str = "auto",
         *,
         C1: float | None = None,
         C2: float | None = None,
-        degree: Any = 3,
-        coef0: Any = 0.0,
+        degree: PerView[int] = 3,
+        coef0: PerView[float] = 0.0,
         normalize: bool = False,
         map_rows: str = "auto",
-        views: Any = None,
-        unlabeled: Any = None,
-        class_weight: Any = None,
+        views: Sequence[Columns] | None = None,
+        unlabeled: Label | None = None,
+        class_weight: ClassWeight = None,
         agreement: str = "unlabeled",
         epsilon: float = 0.0,
         probability: bool = False,
         warm_start: bool = False,
         max_iter: int | None = None,
         verbose: bool = False,
-        preprocess: Any = None,
-        scaling: Any = None,
+        preprocess: PerView[Preprocess] = None,
+        scaling: PerView[str | None] = None,
     ) -> None:
         self.C = C
         self.C_eta = C_eta
@@ -212,7 +269,13 @@ class SVM2K(MultiviewClassifier):
         self.preprocess = preprocess
         self.scaling = scaling
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Views,
+        y: PerRow,
+        sample_weight: ArrayLike | None = None,
+        groups: PerRow | None = None,
+    ) -> Self:
         """Fit to labeled and unlabeled rows, which may come in any order.
 
         Parameters
@@ -288,7 +351,7 @@ class SVM2K(MultiviewClassifier):
             raise AttributeError("thresholds_ needs two classes.")
         return 0 - self._readout.offsets[:, 0] if self._readout else np.zeros(len(self.intercept_))
 
-    def vote(self, X: Any) -> np.ndarray:
+    def vote(self, X: Views) -> np.ndarray:
         """The paper's decision rule: the mean of the signs of the views' scores.
 
         Only the views that a row has are counted. With two views the vote is +1 or -1, or 0 where
@@ -307,14 +370,14 @@ class SVM2K(MultiviewClassifier):
         return True
 
     @available_if(_has_probabilities)
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Views) -> np.ndarray:
         """Probabilities of ``classes_``, calibrated for the views that each row has."""
         scores, present = self._deciding_scores(X)
         if self._calibrations is None:
             raise ValueError("The model was fitted with probability=False; fit it again.")
         return self._calibrations.probabilities(scores, present)
 
-    def view_kernels(self, X: Any) -> tuple[np.ndarray, ...]:
+    def view_kernels(self, X: Views) -> tuple[np.ndarray, ...]:
         """Each view's Gram matrix among the rows of ``X``, as the fitted model sees them."""
         tables, present = self._read_views(X)
         if not present.all():
@@ -325,6 +388,7 @@ class SVM2K(MultiviewClassifier):
         return tuple(
             whole(view.gram(view.transform(table), hold_whole=True)).matrix
             for view, table in zip(self._model.views, tables, strict=True)
+            if table is not None
         )
 
     def _check_params(self) -> None:
@@ -355,7 +419,9 @@ class SVM2K(MultiviewClassifier):
     def _fit_readout(self, result: TrainingResult, data: TrainingSet) -> Readout | None:
         return fit_readout(result.scores, data) if self._is_automatic else None
 
-    def _fit_with_and_without_agreement(self, X: Any, y: Any, groups: Any) -> tuple[Self, Self]:
+    def _fit_with_and_without_agreement(
+        self, X: Views, y: PerRow, groups: PerRow | None
+    ) -> tuple[Self, Self]:
         """This model and a copy with C_eta = 0, fitted on the same features."""
         data, layout = self._read_training_set(X, y, None, groups, needs_folds=False)
         settings = self._hyperparameters(data)
@@ -398,11 +464,12 @@ class SVM2K(MultiviewClassifier):
 
     @property
     def _is_automatic(self) -> bool:
-        values = self.C if is_sequence(self.C) else [self.C]
-        return all(value == "auto" for value in values) and self.C1 is None and self.C2 is None
+        is_auto = all(value == "auto" for value in listed(self.C))
+        return is_auto and self.C1 is None and self.C2 is None
 
     def _C_of_each_view(self, n_views: int) -> tuple[float, ...]:
-        values = [1.0 if value == "auto" else value for value in per_view("C", self.C, n_views)]
+        given: tuple[float | str, ...] = per_view("C", self.C, n_views)
+        values = [1.0 if value == "auto" else value for value in given]
         for k, own in enumerate([self.C1, self.C2][:n_views]):
             if own is not None:
                 values[k] = own
@@ -418,7 +485,7 @@ class SVM2K(MultiviewClassifier):
     ) -> Self:
         """Become the fitted model of `result`."""
 
-        def per_problem(values: list[Any]) -> Any:
+        def per_problem(values: Sequence[_Value]) -> _Value | np.ndarray:
             return values[0] if len(values) == 1 else np.array(values)
 
         def per_row(values: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
@@ -446,14 +513,20 @@ class SVM2K(MultiviewClassifier):
         }
         return self
 
-    def _deciding_scores(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _deciding_scores(self, X: Views) -> tuple[np.ndarray, np.ndarray]:
         scores, present = self._scores(X)
         return (scores if self._readout is None else self._readout(scores)), present
 
-    def _score_views(self, tables: list[Table], present: np.ndarray) -> np.ndarray:
+    def _score_views(self, tables: list[Table | None], present: np.ndarray) -> np.ndarray:
         model = self._model
         scores = np.empty((*present.shape, model.biases.shape[1]))
-        for k in np.flatnonzero(present.any(axis=1)).tolist():
-            for rows, [features] in features_in_blocks([model.views[k]], tables[k], present[k]):
+        for k, table in enumerate(tables):
+            if table is None:
+                continue
+            for rows, [features] in features_in_blocks([model.views[k]], table, present[k]):
                 scores[k, rows] = model.scores(k, features)
         return scores
+
+
+# doctest would pass over the example, since the class claims another module.
+__test__ = {"SVM2K": SVM2K}

@@ -1,11 +1,23 @@
 """SVM_2K with its settings chosen from the labeled rows."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from svm2k._data.arguments import (
+    ClassWeight,
+    Columns,
+    KernelChoice,
+    Label,
+    PerRow,
+    Preprocess,
+    Rank,
+    Seed,
+    Views,
+)
 from svm2k._data.labels import warn_unless_unlabeled
 from svm2k._data.layout import Layout
 from svm2k._data.tables import Table
@@ -20,10 +32,11 @@ from svm2k._search.search import (
     SearchResult,
     features_for,
     search,
+    warn_if_useless,
+    without_idle_agreement,
 )
-from svm2k._search.verdict import warn_if_useless
-from svm2k._training.hyperparameters import Hyperparameters
-from svm2k._utils.checks import is_sequence, one_of, positive, positive_integer
+from svm2k._training.features import Hyperparameters
+from svm2k._utils.checks import PerView, listed, one_of, positive, positive_integer
 from svm2k._views.settings import ViewSettings, read_scalings, read_view_settings
 
 
@@ -53,10 +66,11 @@ class SVM2KCV(MultiviewClassifier):
         The values of ``C_eta`` to try. By default they are 0, 0.3 and 1 times
         :math:`C m_L / m_U`, and :math:`20 / K` times that for :math:`K > 20` classes. With
         ``kernel="auto"``, the values above 0 are tried only on ``"rbf"`` features at the largest
-        ``C``, and only if views times classes times the square of the highest rank is at most
-        600,000. If a view has no labeled row of some class, 0 is skipped, so that the view learns
-        it from the others; beyond 600,000 that is done at the lowest rank alone. Values that you
-        give are tried at any size.
+        ``C``. If views times classes times the square of the highest rank exceeds 600,000, they
+        are tried only if agreement adds 3 points to the held-out accuracy of a quick ridge
+        regression. If a view has no labeled row of some class, 0 is skipped, so that the view
+        learns it from the others; beyond 600,000 that is done at the lowest rank alone. Values
+        that you give are always tried.
     ranks : sequence, optional
         The ranks to try, each one value or a tuple. Mapped rows are scaled to unit length. By
         default 15 and 40, or more when there are many classes or labels. With a ``kernel`` of
@@ -120,6 +134,25 @@ class SVM2KCV(MultiviewClassifier):
         Each view's fitted transformer, or ``None``.
     duality_gap_ : float
         The largest relative duality gap among the final fits.
+
+    Examples
+    --------
+    One data frame holds 178 wines of three kinds, in columns of very different units. Every sixth
+    wine keeps its label, and the columns are divided into two views.
+
+    >>> from sklearn.datasets import load_wine
+    >>> from svm2k import SVM2KCV
+    >>> X, truth = load_wine(return_X_y=True, as_frame=True)
+    >>> y = truth.where(truth.index % 6 == 0)
+    >>> views = slice("alcohol", "total_phenols"), slice("flavanoids", "proline")
+    >>> model = SVM2KCV(views=views).fit(X, y)
+    >>> unlabeled = y.isna()
+    >>> model.score(X[unlabeled], truth[unlabeled]) > 0.9
+    True
+    >>> model.predict(X.loc[[1, 100, 175]])
+    array([0., 1., 2.])
+    >>> model.predict_proba(X[unlabeled]).shape
+    (148, 3)
     """
 
     __module__ = "svm2k"  # Pickles name the class by its public path.
@@ -127,25 +160,25 @@ class SVM2KCV(MultiviewClassifier):
     def __init__(
         self,
         *,
-        Cs: Any = (1.0, 10.0),
-        C_etas: Any = None,
-        ranks: Any = None,
-        kernel: Any = "auto",
-        gamma: Any = "scale",
-        degree: Any = 3,
-        coef0: Any = 0.0,
+        Cs: Iterable[PerView[float]] = (1.0, 10.0),
+        C_etas: Iterable[float] | None = None,
+        ranks: Iterable[PerView[Rank]] | None = None,
+        kernel: PerView[KernelChoice] = "auto",
+        gamma: PerView[float | str] = "scale",
+        degree: PerView[int] = 3,
+        coef0: PerView[float] = 0.0,
         cv: int = 4,
         average: bool = True,
         tol: float = 1e-4,
-        views: Any = None,
-        unlabeled: Any = None,
-        class_weight: Any = None,
+        views: Sequence[Columns] | None = None,
+        unlabeled: Label | None = None,
+        class_weight: ClassWeight = None,
         agreement: str = "unlabeled",
         epsilon: float = 0.0,
         n_jobs: int | None = None,
-        random_state: Any = 0,
-        preprocess: Any = None,
-        scaling: Any = "auto",
+        random_state: Seed = 0,
+        preprocess: PerView[Preprocess] = None,
+        scaling: PerView[str | None] = "auto",
     ) -> None:
         self.Cs = Cs
         self.C_etas = C_etas
@@ -167,7 +200,13 @@ class SVM2KCV(MultiviewClassifier):
         self.preprocess = preprocess
         self.scaling = scaling
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Views,
+        y: PerRow,
+        sample_weight: ArrayLike | None = None,
+        groups: PerRow | None = None,
+    ) -> Self:
         """Choose the settings and fit. The arguments are as in :meth:`SVM2K.fit`.
 
         The rows of one of the ``groups``, or by default the copies of a labeled row, share a fold.
@@ -179,14 +218,16 @@ class SVM2KCV(MultiviewClassifier):
             warn_unless_unlabeled(data.labels)
 
         candidates = self._candidates(data, self._choose_scalings(data))
-        found = self._search(data, candidates, features_for(data, candidates))
+        features = features_for(data, candidates)
+        candidates = self._worth_trying(data, candidates, features)
+        found = self._search(data, candidates, features)
         warn_if_useless(found, data.labels, has_class_weights=self.class_weight is not None)
 
         # Only now does the model change, so a failed or interrupted fit leaves the last one whole.
         self._record(layout, data, candidates, found)
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Views) -> np.ndarray:
         """Probabilities of ``classes_``, given the views that each row has.
 
         They are a softmax of the scores, scaled so that the mean confidence is an estimate of the
@@ -195,7 +236,7 @@ class SVM2KCV(MultiviewClassifier):
         tables, present = self._read_views(X)
         return self._ensemble.probabilities(tables, present)
 
-    def _score_views(self, tables: list[Table], present: np.ndarray) -> np.ndarray:
+    def _score_views(self, tables: list[Table | None], present: np.ndarray) -> np.ndarray:
         return self._ensemble.view_scores(tables, present)
 
     def _check_params(self) -> None:
@@ -207,29 +248,33 @@ class SVM2KCV(MultiviewClassifier):
                 f"cv must be a number of folds, at least 2; got {self.cv!r}. For folds of your "
                 "own, use GridSearchCV with SVM2K."
             )
-        if "auto" in self._kernels() and not self._all_kernels_are("auto"):
+        if "auto" in listed(self.kernel) and not self._all_kernels_are("auto"):
             raise ValueError(
                 "kernel='auto' applies to all views at once; name every view's kernel."
             )
         is_default_gamma = isinstance(self.gamma, str) and self.gamma == "scale"
-        if "auto" in self._kernels() and not is_default_gamma:
+        if "auto" in listed(self.kernel) and not is_default_gamma:
             raise ValueError("kernel='auto' sets its own widths. To set gamma, name the kernel.")
 
     @property
     def _prepares(self) -> bool:
         return bool(self._own_kernels()) or super()._prepares
 
-    def _kernels(self) -> list[Any]:
-        return list(self.kernel) if is_sequence(self.kernel) else [self.kernel]
-
     def _all_kernels_are(self, name: str) -> bool:
-        return all(kernel == name for kernel in self._kernels())
+        return all(kernel == name for kernel in listed(self.kernel))
 
     def _own_kernels(self) -> tuple[str, ...]:
         """The kernels whose scaling and width the search sets; none if the user named one."""
         if self._all_kernels_are("auto"):
             return "rbf", "diffusion"
         return ("diffusion",) if self._all_kernels_are("diffusion") else ()
+
+    def _worth_trying(
+        self, data: TrainingSet, candidates: list[Hyperparameters], features: LearnedFeatures
+    ) -> list[Hyperparameters]:
+        if self.C_etas is not None or not self._own_kernels():
+            return candidates
+        return without_idle_agreement(data, candidates, features, self.cv)
 
     def _search(
         self, data: TrainingSet, candidates: list[Hyperparameters], features: LearnedFeatures
@@ -245,16 +290,19 @@ class SVM2KCV(MultiviewClassifier):
             n_jobs=self.n_jobs,
         )
 
-    def _fit_with_and_without_agreement(self, X: Any, y: Any, groups: Any) -> tuple[Self, Self]:
+    def _fit_with_and_without_agreement(
+        self, X: Views, y: PerRow, groups: PerRow | None
+    ) -> tuple[Self, Self]:
         """This model and a copy with C_etas = [0], fitted on the same scalings and features."""
         data, layout = self._read_training_set(X, y, None, groups, needs_folds=True)
         separate = type(self)(**self.get_params(deep=False) | {"C_etas": [0]})
         scalings = self._choose_scalings(data)
         own, of_separate = self._candidates(data, scalings), separate._candidates(data, scalings)
         features = features_for(data, own + of_separate)
+        own = self._worth_trying(data, own, features)
         found = self._search(data, own, features)
         self._record(layout, data, own, found)
-        if of_separate != own:  # A large search tries no agreement, and is its own comparison.
+        if of_separate != own:  # A search that tries no agreement is its own comparison.
             found = separate._search(data, of_separate, features)
         separate._record(layout, data, of_separate, found)
         return self, separate
@@ -285,19 +333,18 @@ class SVM2KCV(MultiviewClassifier):
         return choose_scalings(data, [name or "uniform" for name in asked])
 
     def _kinds_of_features(self, scalings: Sequence[str | None]) -> list[tuple[ViewSettings, ...]]:
-        kernels = [(kernel, GAMMA) for kernel in self._own_kernels()]
         return [
             read_view_settings(
                 len(scalings),
                 kernel=kernel,
-                gamma=gamma,
+                gamma=GAMMA if self._own_kernels() else self.gamma,
                 degree=self.degree,
                 coef0=self.coef0,
                 rank=None,
                 scaling=scalings,
                 normalize=True,
             )
-            for kernel, gamma in kernels or [(self.kernel, self.gamma)]
+            for kernel in self._own_kernels() or [self.kernel]
         ]
 
     def _svm2k_params(self, settings: Hyperparameters) -> dict[str, Any]:
@@ -359,6 +406,10 @@ class SVM2KCV(MultiviewClassifier):
         self.best_params_ = {name: best[name] for name in names}
 
 
-def _one_or_each(values: Sequence[Any]) -> Any:
+def _one_or_each(values: Sequence[object]) -> object:
     """One value if all views have the same, or else a tuple."""
     return values[0] if len(set(values)) == 1 else tuple(values)
+
+
+# doctest would pass over the example, since the class claims another module.
+__test__ = {"SVM2KCV": SVM2KCV}

@@ -11,14 +11,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import euclidean_distances
 
-from svm2k._data.tables import Table
+from svm2k._data.tables import Table, nonzero_counts
 from svm2k._data.training_set import TrainingSet
 from svm2k._utils.checks import view_name
 from svm2k._views.grams import as_float
-from svm2k._views.landmarks import class_by_class, sample_landmarks
-from svm2k._views.outliers import with_wild_cells_pulled_in
+from svm2k._views.learning import class_by_class, sample_landmarks
 from svm2k._views.scaling import SCALINGS, are_indicators, fit_scaling
-from svm2k._views.statistics import column_moments
+from svm2k._views.statistics import column_moments, with_wild_cells_pulled_in
 
 # Half of scikit-learn's gamma="scale" on a scaled view: narrow kernels are left to diffusion.
 GAMMA = 0.5
@@ -94,7 +93,7 @@ def _looks_like_counts(table: Table) -> bool:
     Measurements beside indicators hold most of the nonzero entries, or much of the table's sum.
     """
     n_rows, n_columns = table.shape
-    n_filled = np.ravel((table != 0).sum(axis=0))
+    n_filled = nonzero_counts(table)
     if not (0 < n_filled.sum() < _TEXT_DENSITY * n_rows * n_columns and table.min() >= 0):
         return False
     in_full_columns = n_filled[n_filled > n_rows / 2].sum()
@@ -152,7 +151,10 @@ class _Distances:
 
 
 def ranks_in_rows(table: np.ndarray) -> np.ndarray:
-    """SciPy's rankdata along the rows, without its stable sort. Ties share a rank in any order."""
+    """SciPy's rankdata along the rows, without the stable sort that adds a fifth to a small search.
+
+    Ties share a rank in any order.
+    """
     order = table.argsort(axis=1)
     ordered = np.sort(table, axis=1)
     starts_a_tie = np.ones(table.shape, dtype=bool)

@@ -1,33 +1,42 @@
-"""The search: cross-validate the candidates, weigh them, and fit those that have any weight."""
+"""The search: cross-validate the candidates, weigh them, and fit those that have any weight.
+
+It ends with a warning if the result cannot be used as it is.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from svm2k._data.groups import effective_size
+from svm2k._data.labels import Labels
 from svm2k._data.training_set import TrainingSet
-from svm2k._search.average import make_member
+from svm2k._search.candidates import needs_pilot
+from svm2k._search.confidence import with_honest_confidence
 from svm2k._search.ensemble import Ensemble, make_ensemble
-from svm2k._search.full_model import (
-    average_of_svms,
-    k_means_additions,
-    probe_addition,
-    with_additions,
-)
+from svm2k._search.full_model import average_of_svms, with_additions
 from svm2k._search.held_out import HeldOut, score_candidates
-from svm2k._search.semi_supervised import with_honest_confidence, with_students
-from svm2k._search.stacking import MOST_MODELS, Stacker
-from svm2k._training.cross_validation import tested_rows
-from svm2k._training.features import Features, learn_features
-from svm2k._training.folds import deal_folds
-from svm2k._training.hyperparameters import Hyperparameters
+from svm2k._search.pilot import CLEAR_GAIN, pilot_gain
+from svm2k._search.stacking import MOST_MODELS, Stacker, make_member
+from svm2k._search.students import with_students
+from svm2k._training.collapse import CollapseWarning
+from svm2k._training.cross_validation import deal_folds, tested_rows
+from svm2k._training.features import Features, Hyperparameters, learn_features
 from svm2k._training.model import TrainingResult, train
+from svm2k._training.scores import MIN_SCORE_SCALE, per_class
+from svm2k._utils.advice import warn
 from svm2k._utils.memory import require_memory
 from svm2k._utils.parallel import run_with_progress
-from svm2k._views.landmarks import sample_landmarks
+from svm2k._views.learning import sample_landmarks
 from svm2k._views.settings import ViewSettings
 
 LearnedFeatures = dict[tuple[ViewSettings, ...], Features]
+
+# A ranking is clearly better than chance if its AUC exceeds a half by two standard errors. This
+# much always suffices, because a handful of labels could otherwise never pass.
+_CLEAR_LEAD = 0.2
+# A class is seldom predicted if it gets less than this fraction of the held-out rows that it has.
+_SELDOM = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +62,19 @@ def features_for(data: TrainingSet, candidates: list[Hyperparameters]) -> Learne
     _require_memory(data, candidates)
     distinct_views = list(dict.fromkeys(candidate.views for candidate in candidates))
     return dict(zip(distinct_views, learn_features(data, distinct_views), strict=True))
+
+
+def without_idle_agreement(
+    data: TrainingSet, candidates: list[Hyperparameters], features: LearnedFeatures, n_folds: int
+) -> list[Hyperparameters]:
+    """Drop a large search's default candidates with agreement, unless its pilot clearly gains."""
+    if not needs_pilot(data, candidates):
+        return candidates
+    # With many classes, what agreement gains comes from the high rank.
+    agreeing = _highest_rank_of_each_kernel(candidates, features)["rbf"]
+    if pilot_gain(agreeing.data, [one.data for one in features.values()], n_folds) >= CLEAR_GAIN:
+        return candidates
+    return [candidate for candidate in candidates if candidate.C_eta == 0]
 
 
 def search(
@@ -100,15 +122,11 @@ def search(
         diffusion, landmarks = richest["diffusion"], sample_landmarks(data)
         rows = np.union1d(landmarks, np.flatnonzero(data.labels.is_labeled))
 
-        additions = k_means_additions(richest, svms, rows, folds)
-        n_k_means = len(additions)
-        additions.append(probe_addition(data, diffusion, folds))
-        full, stacker = with_additions(svms, stacker, additions, data.present, rows)
+        full, stacker = with_additions(svms, stacker, data, richest, rows, folds)
         full = with_honest_confidence(full, diffusion, rows, n_independent)
         ensemble = with_students(full, data, diffusion, landmarks)
         shares = full.average.weights[len(members) :].sum(axis=1)
-        k_means_weight = float(shares[:n_k_means].sum())
-        probe_weight = float(shares[n_k_means:].sum())
+        k_means_weight, probe_weight = float(shares[:-1].sum()), float(shares[-1])
     else:
         ensemble = make_ensemble(members, stacker, weights)
 
@@ -118,7 +136,7 @@ def search(
         final_fits=[results[i] for i in heaviest_first],
         weights=weights,
         held_out=held_out,
-        scores=stacker.held_out_scores(),
+        scores=stacker.cross_validated_scores(),
         n_independent=n_independent,
         k_means_weight=k_means_weight,
         probe_weight=probe_weight,
@@ -149,3 +167,48 @@ def _require_memory(data: TrainingSet, candidates: list[Hyperparameters]) -> Non
         f"A search on {data.n_rows:,} rows",
         "Try fewer or lower `ranks`, or fit to a sample of the unlabeled rows.",
     )
+
+
+def warn_if_useless(found: SearchResult, labels: Labels, has_class_weights: bool) -> None:
+    spreads = np.max([np.ptp(result.scores, axis=1) for result in found.final_fits], axis=(0, 1))
+    if spreads.min() < MIN_SCORE_SCALE:
+        warn(
+            "Every chosen setting has collapsed to w = 0, for one class at least: all rows get "
+            "about the same score. Try lower C_etas or higher Cs, or check that the views say "
+            "something about the labels.",
+            CollapseWarning,
+            stacklevel=3,
+        )
+        return
+    codes, weights, scores = found.held_out.codes, found.held_out.weights, per_class(found.scores)
+    counts = np.bincount(codes, minlength=len(labels.classes))
+    tested = np.flatnonzero(counts)
+    if len(tested) < 2:
+        return
+
+    auc = np.mean([roc_auc_score(codes == c, scores[:, c], sample_weight=weights) for c in tested])
+    # This is the variance of Mann and Whitney's statistic, for scores that are unrelated to y.
+    shares = counts[tested] / len(codes)
+    variance = np.mean(1 / (12 * found.n_independent * shares * (1 - shares))) / (len(tested) - 1)
+    if auc <= 0.5 + min(2 * np.sqrt(variance), _CLEAR_LEAD):
+        warn(
+            f"On {len(codes):,} held-out rows the model ranks the classes no better than chance, "
+            f"to within two standard errors: its AUC is {auc:.2f}. Try more labels or another "
+            "`scaling`. Check too that no column is an identifier, and that the rows of the views "
+            "and of y match.",
+            stacklevel=3,
+        )
+        return
+
+    rarest = tested[counts[tested].argmin()]
+    n_predicted = np.sum(scores.argmax(axis=1) == rarest)
+    is_rare = 2 * counts[rarest] < counts.max()
+    if is_rare and n_predicted < _SELDOM * counts[rarest] and not has_class_weights:
+        warn(
+            f"On {len(codes):,} held-out rows the model ranks the classes well (AUC {auc:.2f}), "
+            f"but it predicts the rare class {labels.classes.tolist()[rarest]!r} for {n_predicted} "
+            f"of them, where {counts[rarest]} have it. The model aims at accuracy, which favors "
+            "the common classes. To find more of the rare one, pass class_weight='balanced', or "
+            "set your own threshold on predict_proba.",
+            stacklevel=3,
+        )

@@ -2,32 +2,34 @@
 
 Each becomes a dict of its fields, with its tag under the key `TAG`. So a class can be moved or
 renamed freely, but a change to its tag or its fields needs a new format and a migration.
+
+Equal tables are saved once, and arrays of few values as indices. Neither changes a bit of them.
 """
 
+import hashlib
 from collections.abc import Callable
-from dataclasses import fields
-from typing import Any
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeGuard, cast
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from svm2k._data.layout import Layout
-from svm2k._search.average import Average, Member
-from svm2k._search.ensemble import Ensemble
+from svm2k._search.ensemble import Ensemble, Imitator
 from svm2k._search.held_out import HeldOut
-from svm2k._search.stacking import Stacker
-from svm2k._search.subsets import Imitator
-from svm2k._storage.arrays import DistinctTables, as_levels
-from svm2k._training.calibration import Calibration
-from svm2k._training.fingerprint import Fingerprint
+from svm2k._search.stacking import Average, Member, Stacker
+from svm2k._training.automatic import Readout
+from svm2k._training.earlier_fit import Fingerprint
 from svm2k._training.model import FittedModel
-from svm2k._training.probabilities import CalibrationRows, Calibrations
-from svm2k._training.readout import Readout
+from svm2k._training.probabilities import Calibration, CalibrationRows, Calibrations
 from svm2k._views.components import Components
 from svm2k._views.diffusion import DiffusionMap
 from svm2k._views.kernel_functions import Kernel
 from svm2k._views.scaling import Scaling
 from svm2k._views.view import Expansion, View
 
+# What a pickle holds under each name depends on its format, and includes the user's own objects.
 State = dict[str, Any]
 
 TAG = "__svm2k__"
@@ -55,17 +57,21 @@ _CLASSES: dict[str, type] = {
 _TAGS = {cls: tag for tag, cls in _CLASSES.items()}
 _PANDAS_KEYS = (pd.Index, pd.Series, pd.api.extensions.ExtensionArray)
 
+_FEWEST_ENTRIES = 256  # A smaller array takes little more room than its description.
+_BLOCK_ENTRIES = 2**17
+_MOST_LEVELS = 2**16
+
 
 def to_records(state: State) -> State:
     tables = DistinctTables()
 
-    def as_dict(value: Any) -> Any:
-        if type(value) in (tuple, list) and any(isinstance(key, _PANDAS_KEYS) for key in value):
+    def as_dict(value: object) -> object:
+        if type(value) in (tuple, list) and _holds_pandas_keys(value):
             # These are the columns of `views`, and skops cannot save pandas' own sequences.
             return type(value)(list(key) if isinstance(key, _PANDAS_KEYS) else key for key in value)
         if packed := as_levels(value):
             return {TAG: "levels", "levels": packed[0], "indices": packed[1]}
-        if type(value) not in _TAGS:
+        if type(value) not in _TAGS or not is_dataclass(value):
             return value
         # These objects never change, so they can share their arrays once they are opened again.
         own = {one.name: tables.first_equal_to(getattr(value, one.name)) for one in fields(value)}
@@ -74,13 +80,17 @@ def to_records(state: State) -> State:
     return convert_nested(state, before=as_dict)
 
 
+def _holds_pandas_keys(value: object) -> TypeGuard[tuple | list]:
+    return isinstance(value, tuple | list) and any(isinstance(key, _PANDAS_KEYS) for key in value)
+
+
 def estimator_record(cls: type, attributes: State) -> State:
     """An estimator inside another. As a record it shares its arrays with the outer one."""
     return {TAG: "estimator", "class": cls, "attributes": attributes}
 
 
 def from_records(state: State) -> State:
-    def as_object(value: Any) -> Any:
+    def as_object(value: object) -> object:
         if not (type(value) is dict and TAG in value):
             return value
         tag = value.pop(TAG)
@@ -97,16 +107,16 @@ def from_records(state: State) -> State:
 
 def convert_nested(
     state: State,
-    before: Callable[[Any], Any] = lambda value: value,
-    after: Callable[[Any], Any] = lambda value: value,
+    before: Callable[[object], object] = lambda value: value,
+    after: Callable[[object], object] = lambda value: value,
 ) -> State:
     """Copy nested dicts and lists, converting each value `before` and `after` its own contents.
 
     A value that occurs twice is converted once, so what was shared stays shared.
     """
-    converted: dict[int, Any] = {}
+    converted: dict[int, object] = {}
 
-    def convert(original: Any) -> Any:
+    def convert(original: object) -> object:
         if id(original) not in converted:
             value = before(original)
             if type(value) is dict:
@@ -116,4 +126,64 @@ def convert_nested(
             converted[id(original)] = after(value)
         return converted[id(original)]
 
-    return convert(state)
+    return cast(State, convert(state))
+
+
+class DistinctTables:
+    """Maps equal tables to one object, which a pickle then holds once."""
+
+    def __init__(self) -> None:
+        self._by_content: dict[tuple[object, ...], object] = {}
+        self._by_id: dict[int, object] = {}
+
+    def first_equal_to(self, value: object) -> object:
+        if id(value) not in self._by_id:
+            key = _content_key(value)
+            if key is None:
+                return value
+            self._by_id[id(value)] = self._by_content.setdefault(key, value)
+        return self._by_id[id(value)]
+
+
+def _content_key(value: object) -> tuple[object, ...] | None:
+    """None for anything but a CSR matrix or a large array of floats."""
+    if isinstance(value, sparse.csr_array | sparse.csr_matrix):
+        parts = [value.data, value.indices, value.indptr]
+    elif _is_large_array(value):
+        parts = [value]
+    else:
+        return None
+    digests = (hashlib.sha256(np.ascontiguousarray(part).data).digest() for part in parts)
+    return type(value), value.shape, value.dtype, *digests
+
+
+def as_levels(value: object) -> tuple[np.ndarray, np.ndarray] | None:
+    """The `levels` and small `indices` such that `levels[indices]` is this array.
+
+    None unless it takes few values, as pixels, counts and dual variables at their bounds do.
+    """
+    if not _is_large_array(value):
+        return None
+    # Bits tell -0.0 from 0.0, and make a NaN equal to itself.
+    bits = value.reshape(-1).view(f"u{value.itemsize}")
+    blocks = [slice(start, start + _BLOCK_ENTRIES) for start in range(0, len(bits), _BLOCK_ENTRIES)]
+    levels = bits[:0]
+    for block in blocks:
+        merged = np.sort(np.append(levels, bits[block]))
+        levels = merged[np.append(True, merged[1:] != merged[:-1])]
+        if len(levels) > min(_MOST_LEVELS, len(bits) // 4):
+            return None
+    indices = np.empty(len(bits), dtype=np.min_scalar_type(len(levels) - 1))
+    for block in blocks:
+        indices[block] = np.searchsorted(levels, bits[block])
+    return levels.view(value.dtype), indices.reshape(value.shape)
+
+
+def _is_large_array(value: object) -> TypeGuard[np.ndarray]:
+    """Only in C order, because a copy in another order would round its products differently."""
+    return (
+        type(value) is np.ndarray
+        and value.dtype in (np.float32, np.float64)
+        and value.size >= _FEWEST_ENTRIES
+        and value.flags.c_contiguous
+    )

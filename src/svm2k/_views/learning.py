@@ -1,4 +1,7 @@
-"""From the views' settings and the training rows to fitted `View` objects."""
+"""From the views' settings and the training rows to fitted `View` objects.
+
+A table that is too large to learn from as a whole is represented by a sample, its landmarks.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,15 +16,19 @@ from svm2k._views.components import principal_components, uses_landmarks
 from svm2k._views.diffusion import DiffusionMap, RandomWalk
 from svm2k._views.grams import as_float
 from svm2k._views.kernel_functions import Kernel, fit_kernel, kernel_type
-from svm2k._views.landmarks import labeled_landmarks, needs_landmarks, sample_landmarks
-from svm2k._views.outliers import (
+from svm2k._views.scaling import Scaling, fit_scaling
+from svm2k._views.settings import ViewSettings
+from svm2k._views.statistics import (
     outlying_rows,
     with_outlying_rows_pulled_in,
     with_wild_cells_pulled_in,
 )
-from svm2k._views.scaling import Scaling, fit_scaling
-from svm2k._views.settings import ViewSettings
 from svm2k._views.view import View
+
+# Scalings, their maps and the random walk are learned from this many rows. That takes about a
+# second a view, and keeps the time of a fit linear in the rows.
+N_LANDMARKS = 2000
+_FEWEST_OF_A_KIND = 200
 
 
 def learn_views(
@@ -98,25 +105,17 @@ def _kernel_views(
         scaling, table = None, source.tables[k]  # It needs all its columns.
     else:
         scaling, table = None, source.table(k)
-    kind, tamed = kernel_type(settings.kernel), table
-    learns_gamma = settings.gamma == "scale" and kind.spread is not None
-    uses_labeled = scaling is not None and source.landmarks_use_labeled(k)
-    # An outlier must not set gamma, nor outweigh all other rows in the map of an unbounded kernel.
-    maps_unbounded = any(ranks) and not kind.is_bounded and settings.kernel != "precomputed"
-    if (learns_gamma or maps_unbounded) and outlying_rows(table).any():
-        tamed = with_outlying_rows_pulled_in(table, view_name(k), source.data.never_outlying[rows])
-        uses_labeled = True
-    kernel = fit_kernel(
-        settings.kernel, settings.gamma, settings.degree, settings.coef0, tamed, view_name(k)
+    kernel, table, has_outliers = kernel_despite_outliers(
+        settings, table, view_name(k), any(ranks), source.data.never_outlying[rows]
     )
+    uses_labeled = has_outliers or (scaling is not None and source.landmarks_use_labeled(k))
     map_rows = source.map_rows(uses_labeled)
-    exact = View(kernel, scaling, learned_gamma=learns_gamma, map_rows=map_rows)
+    exact = View(kernel, scaling, learned_gamma=settings.learns_gamma, map_rows=map_rows)
     if not any(ranks):
         return [exact] * len(ranks)
 
     highest = max(rank for rank in ranks if rank is not None)
     required = np.flatnonzero(np.isin(rows, labeled_landmarks(source.data)))
-    table = tamed if maps_unbounded else table
     components = principal_components(kernel, table, highest, rows, required)
     mapped = replace(
         exact,
@@ -129,6 +128,27 @@ def _kernel_views(
     return [
         exact if rank is None else replace(mapped, columns=(0, min(rank, width))) for rank in ranks
     ]
+
+
+def kernel_despite_outliers(
+    settings: ViewSettings,
+    table: Table,
+    view: str,
+    is_mapped: bool,
+    is_labeled: np.ndarray | None = None,
+) -> tuple[Kernel, Table, bool]:
+    """The fitted kernel, the table from which to learn its map, and whether outliers were moved.
+
+    An outlier must not set gamma, nor outweigh all other rows in the map of an unbounded kernel.
+    """
+    is_unbounded = not kernel_type(settings.kernel).is_bounded and settings.kernel != "precomputed"
+    maps_unbounded = is_mapped and is_unbounded
+    has_outliers = (settings.learns_gamma or maps_unbounded) and bool(outlying_rows(table).any())
+    tamed = with_outlying_rows_pulled_in(table, view, is_labeled) if has_outliers else table
+    kernel = fit_kernel(
+        settings.kernel, settings.gamma, settings.degree, settings.coef0, tamed, view
+    )
+    return kernel, tamed if maps_unbounded else table, has_outliers
 
 
 def _diffusion_views(
@@ -162,3 +182,45 @@ def _diffusion_views(
             for part, end in zip(parts, ends, strict=True)
         ]
     return views
+
+
+def sample_landmarks(data: TrainingSet) -> np.ndarray:
+    """A fixed sample, in random order, of the rows from which features are learned.
+
+    A plain random sample would miss whatever is rare: a class, a view, or rows that have two views.
+    """
+    rows = data.feature_rows
+    order = np.random.RandomState(0).permutation(np.flatnonzero(rows.any(axis=0)))
+    is_chosen = np.isin(order, labeled_landmarks(data))
+    is_chosen[np.flatnonzero(~is_chosen)[: N_LANDMARKS - is_chosen.sum()]] = True
+    return order[with_some_of_each_kind(is_chosen, rows[:, order])]
+
+
+def needs_landmarks(data: TrainingSet) -> bool:
+    """Whether there are so many rows that `sample_landmarks` leaves some out."""
+    return bool(data.feature_rows.any(axis=0).sum() > N_LANDMARKS)
+
+
+def labeled_landmarks(data: TrainingSet) -> np.ndarray:
+    """The labeled rows that every sample of landmarks includes: up to half of it."""
+    if data.map_rows != "auto":
+        return np.empty(0, dtype=int)
+    return class_by_class(np.flatnonzero(data.labels.is_labeled), data, N_LANDMARKS // 2)
+
+
+def class_by_class(labeled: np.ndarray, data: TrainingSet, size: int) -> np.ndarray:
+    """Up to `size` of these labeled rows, in random order, taken from each class in turn."""
+    shuffled = np.random.RandomState(0).permutation(labeled)
+    codes = data.labels.code_of_row[shuffled]
+    by_class = np.argsort(codes, kind="stable")
+    turns = np.arange(len(codes)) - np.searchsorted(codes[by_class], codes[by_class])
+    return shuffled[np.sort(by_class[np.argsort(turns, kind="stable")[:size]])]
+
+
+def with_some_of_each_kind(is_chosen: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Also choose the first rows that have each view, and the first that pair it with another."""
+    is_chosen, is_paired = is_chosen.copy(), present.sum(axis=0) > 1
+    for is_of_kind in (*present, *(present & is_paired)):
+        n_wanted = min(_FEWEST_OF_A_KIND, N_LANDMARKS) - np.sum(is_chosen & is_of_kind)
+        is_chosen[np.flatnonzero(is_of_kind & ~is_chosen)[: max(n_wanted, 0)]] = True
+    return is_chosen
