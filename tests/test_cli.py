@@ -23,12 +23,11 @@ from tqdm import tqdm
 
 from svm2k._utils import progress
 from svm2k.cli import main, make_parser
-from svm2k.experiment import ClassStudy, _batch, _maps, _run, load_results
-from svm2k.experiment import _collect as splits
-from svm2k.experiment._notebook import RESULTS_FILE
+from svm2k.experiment import ClassStudy, _batch, _split, load_results
+from svm2k.experiment import _protocol as splits
+from svm2k.experiment._notebook import RESULTS_FILE, fill_template
 from svm2k.experiment._output import OutputFolder
-from svm2k.experiment._parameters import default_parameters
-from svm2k.experiment._template import fill_template
+from svm2k.experiment._settings import default_parameters
 from svm2k.images import FeatureTable, extract_table
 
 ODD = "L'Été {chaud} 50%"
@@ -227,7 +226,7 @@ def test_a_rerun_computes_only_what_changed(workspace, write_images):
 
 def test_new_code_or_libraries_miss_the_stored_splits(workspace, monkeypatch):
     workspace.run("--classes", "a")
-    for module in splits, _run:
+    for module in splits, _batch:
         monkeypatch.setattr(module, "versions", lambda: {"numpy": "another"})
     workspace.run("--classes", "a")
     assert workspace.splits == [("a", 0), ("a", 1)]
@@ -408,7 +407,7 @@ def test_a_sweep_gives_the_rows_of_single_runs_and_resumes(workspace):
     assert (len(workspace.splits), len(workspace.notebooks)) == (8, 4)
 
     shutil.rmtree("out")
-    _maps._latest.clear()
+    _split._latest.clear()
     workspace.run("-p", "C_eta", "0.1", "-p", "rank", "3")
     single = Path("out/table1.csv").read_text().splitlines()[1:]
     assert [line for line in lines if line.endswith(",0.1,3")] == [f"{x},0.1,3" for x in single]

@@ -14,10 +14,9 @@ import pandas as pd
 from sklearn.preprocessing import normalize
 from svm2k import SVM2K, CollapseWarning
 from svm2k.experiment import Settings
-from svm2k.experiment import _methods as methods
-from svm2k.experiment._maps import MappedViews
-from svm2k.experiment._protocol import accuracy
-from svm2k.experiment._split import Split, draw_labeled
+from svm2k.experiment import _protocol as protocol
+from svm2k.experiment._protocol import accuracy, draw_labeled
+from svm2k.experiment._split import MappedViews, Split
 from svm2k.images import load_task
 from svm2k_book import save_benchmark, sized
 from svm2k_book.thresholds import retuned
@@ -52,7 +51,7 @@ def main():
             model = SVM2K(kernel="linear", solver="interior-point", **penalties)
             model.fit(views, np.where(labeled, task.y, np.nan))
             fits = {
-                "svm_concatenated": methods.concatenated_svm(sample, None, svm_C).scores[:, None],
+                "svm_concatenated": protocol.concatenated_svm(sample, None, svm_C).scores[:, None],
                 "svm2k": model.view_decision_function(views),
             }
             for method, scores in fits.items():

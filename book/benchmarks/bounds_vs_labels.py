@@ -15,8 +15,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from svm2k import SVM2K, CollapseWarning, bounds
-from svm2k.experiment._maps import MappedViews
-from svm2k.experiment._protocol import Settings, make_model
+from svm2k.experiment import Settings
+from svm2k.experiment._protocol import make_model
+from svm2k.experiment._split import MappedViews
 from svm2k.images import extract_table, load_task, make_task
 from svm2k.images._halves import fingerprint
 from svm2k.images._tasks import Task

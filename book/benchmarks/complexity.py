@@ -14,10 +14,9 @@ import numpy as np
 import pandas as pd
 from svm2k import CollapseWarning, bounds
 from svm2k.experiment import Settings
-from svm2k.experiment import _methods as methods
-from svm2k.experiment._maps import MappedViews
-from svm2k.experiment._protocol import accuracy, make_model
-from svm2k.experiment._split import Split, draw_labeled
+from svm2k.experiment import _protocol as protocol
+from svm2k.experiment._protocol import accuracy, draw_labeled, make_model
+from svm2k.experiment._split import MappedViews, Split
 from svm2k.images import load_task
 from svm2k_book import save_benchmark, sized
 
@@ -42,14 +41,14 @@ def measure(y, seed, settings, svm_maps, svm2k_maps, unit, C_eta, n_draws):
     labeled = draw_labeled(y, settings.labeled_fraction, seed)
     order, m_L = np.argsort(~labeled, kind="stable"), labeled.sum()
     sample = Split.of(svm_maps, y, labeled, settings.class_weight)
-    svm = methods.concatenated_svm(sample, None, settings.svm_C / unit**2)
+    svm = protocol.concatenated_svm(sample, None, settings.svm_C / unit**2)
     gram = sum(sample.kernels(None))[labeled]
     draws = {"n_draws": n_draws, "random_state": seed}
     unit_ball = bounds.ball_complexity(gram, radius=1, **draws).value
     svm_radius = bounds.svm_complexity(svm.model, gram, **draws).value / unit_ball
 
     sample = Split.of(svm2k_maps, y, labeled, settings.class_weight)
-    pair = methods.svm2k(sample, None, np.divide(settings.C, unit**2), C_eta / unit**2)
+    pair = protocol.svm2k(sample, None, np.divide(settings.C, unit**2), C_eta / unit**2)
     radius = np.hypot(pair.model.weight_norms_, pair.model.intercept_).max()
     observed = np.abs(np.diff(pair.view_scores[~labeled])).mean()
     rows = *(K[np.ix_(order, order)] for K in svm2k_maps.grams), m_L

@@ -9,9 +9,9 @@ from itertools import product
 
 import numpy as np
 from svm2k.experiment import _methods as methods
-from svm2k.experiment._methods import METHODS
-from svm2k.experiment._protocol import accuracy
-from svm2k.experiment._split import Split, draw_labeled
+from svm2k.experiment import _protocol as protocol
+from svm2k.experiment._protocol import METHODS, accuracy, draw_labeled
+from svm2k.experiment._split import Split
 from svm2k_book import sized
 
 from full_rank_fits import FullRankFits
@@ -152,7 +152,7 @@ def view_scores(method, sample, settings, tol=1e-6, earlier_fits=None):
     if method == "svm2k" and settings["rank"] is None:
         return (earlier_fits or FullRankFits(sample)).scores(settings["C"], settings["C_eta"], tol)
     if method == "svm2k":
-        return methods.svm2k(sample, **settings, tol=tol).view_scores
+        return protocol.svm2k(sample, **settings, tol=tol).view_scores
     if method in ("svm_weighted", "svm_averaged"):
         kernels, Cs = sample.kernels(settings["rank"]), np.broadcast_to(settings["C"], 2)
         if method == "svm_averaged":

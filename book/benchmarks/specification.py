@@ -20,11 +20,10 @@ import numpy as np
 import pandas as pd
 from svm2k import CollapseWarning
 from svm2k._utils.files import atomic_write
-from svm2k.experiment._comparison import mean_and_interval
-from svm2k.experiment._maps import MappedViews
 from svm2k.experiment._methods import shortcut_scores
-from svm2k.experiment._protocol import accuracy
-from svm2k.experiment._split import draw_labeled
+from svm2k.experiment._protocol import accuracy, draw_labeled
+from svm2k.experiment._split import MappedViews
+from svm2k.experiment._table import mean_and_interval
 from svm2k.images import load_task
 from svm2k_book import save_benchmark, sized
 from svm2k_book.image_results import N_TABLE_SPLITS

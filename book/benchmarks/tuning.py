@@ -2,7 +2,8 @@
 
     python book/benchmarks/tuning.py [keypoints] [halves]
 
-The winners are the settings that the recipe carries, in svm2k.experiment._settings and ._methods.
+The winners are the settings that the recipe carries. They are in the modules _settings, _protocol
+and _methods of svm2k.experiment.
 """
 
 import argparse
@@ -12,8 +13,8 @@ import warnings
 import numpy as np
 import pandas as pd
 from svm2k import CollapseWarning
-from svm2k.experiment import _methods as methods
-from svm2k.experiment._maps import MappedViews
+from svm2k.experiment import _protocol as protocol
+from svm2k.experiment._split import MappedViews
 from svm2k.images import load_task
 from svm2k_book import save_benchmark
 
@@ -37,7 +38,7 @@ RECIPES = {
 def largest_norm(tasks, settings):
     """The largest norm of (w_k, b_k) that SVM_2K reaches, which a common radius has to hold."""
     samples = (sample for sample, _ in tasks.splits(VALIDATION_SEEDS))
-    models = (methods.svm2k(sample, **settings).model for sample in samples)
+    models = (protocol.svm2k(sample, **settings).model for sample in samples)
     return max(np.hypot(model.weight_norms_, model.intercept_).max() for model in models)
 
 

@@ -12,10 +12,9 @@ import numpy as np
 import pandas as pd
 from sklearn.preprocessing import normalize
 from svm2k.experiment import Settings
-from svm2k.experiment import _methods as methods
-from svm2k.experiment._maps import MappedViews
-from svm2k.experiment._protocol import accuracy
-from svm2k.experiment._split import Split, draw_labeled
+from svm2k.experiment import _protocol as protocol
+from svm2k.experiment._protocol import accuracy, draw_labeled
+from svm2k.experiment._split import MappedViews, Split
 from svm2k.images import load_task
 from svm2k.images._halves import codebooks, fingerprint, word_columns
 from svm2k_book import save_benchmark, sized
@@ -48,10 +47,10 @@ def pairings():
 
 def scores_on_split(sample):
     for rank, (C, C_eta) in product(RANKS, SVM2K_PENALTIES):
-        fit = methods.svm2k(sample, rank, C, C_eta)
+        fit = protocol.svm2k(sample, rank, C, C_eta)
         yield "svm2k", f"rank {rank}, C {C:g}, C_eta {C_eta:g}", fit.scores
     for rank, C in product(RANKS, SVM_CS):
-        fit = methods.concatenated_svm(sample, rank, C)
+        fit = protocol.concatenated_svm(sample, rank, C)
         yield "svm_concatenated", f"rank {rank}, C {C:g}", fit.scores
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import nbformat
 from svm2k._utils.files import atomic_write
-from svm2k.experiment._template import fill_template
+from svm2k.experiment._notebook import fill_template
 
 CLASSES = ("airplanes", "faces", "motorbikes")
 PAGES = Path(__file__).resolve().parents[1] / "appendices" / "classes"

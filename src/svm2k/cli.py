@@ -198,8 +198,8 @@ def _reproduce(arguments: argparse.Namespace) -> int:
 
 
 def _notebook(arguments: argparse.Namespace) -> int:
+    from svm2k.experiment._notebook import write_template
     from svm2k.experiment._plan import make_plan
-    from svm2k.experiment._template import write_template
 
     parameters = _parameters(arguments.parameter)
     plan = make_plan(arguments.data, None, arguments.background, parameters, arguments.features)

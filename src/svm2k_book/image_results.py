@@ -3,9 +3,9 @@
 import pandas as pd
 from scipy import stats
 
-from svm2k.experiment._comparison import paired_difference
-from svm2k.experiment._methods import TITLES
-from svm2k.experiment._table import PAPER, interval_text, summarize
+from svm2k.experiment import paired_difference, summarize
+from svm2k.experiment._protocol import PAPER, TITLES
+from svm2k.experiment._table import interval_text
 from svm2k_book.benchmarks import load_benchmark
 from svm2k_book.display import format_number
 

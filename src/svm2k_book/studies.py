@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from svm2k import SVM2K, CollapseWarning
-from svm2k.experiment._comparison import mean_and_interval
+from svm2k.experiment._table import mean_and_interval
 
 
 def draw_labeled(y: np.ndarray, fraction: float, seed: int) -> np.ndarray:

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from svm2k import SVM2K
-from svm2k.experiment._maps import MappedViews
-from svm2k.experiment._split import Split
+from svm2k.experiment._split import MappedViews, Split
 
 FOLDER = Path(__file__).parents[2] / "book" / "benchmarks"
 

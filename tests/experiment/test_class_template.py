@@ -15,12 +15,10 @@ import pytest
 
 import svm2k.experiment
 from svm2k.cli import main
-from svm2k.experiment import ClassStudy
-from svm2k.experiment._methods import TITLES
-from svm2k.experiment._parameters import read_seeds
-from svm2k.experiment._protocol import Settings
-from svm2k.experiment._results import load_results
-from svm2k.experiment._template import TEMPLATE, fill_template
+from svm2k.experiment import ClassStudy, Settings, load_results
+from svm2k.experiment._notebook import TEMPLATE, fill_template
+from svm2k.experiment._protocol import TITLES
+from svm2k.experiment._settings import read_seeds
 from svm2k.images import FeatureTable, load_bundled, read_grey
 
 GENERATOR = runpy.run_path(str(Path(__file__).parents[2] / "book/tools/generate_class_pages.py"))

@@ -10,11 +10,10 @@ from sklearn.svm import SVC
 
 from svm2k.experiment import Settings
 from svm2k.experiment import _methods as methods
-from svm2k.experiment._choice import choose
-from svm2k.experiment._maps import MappedViews
-from svm2k.experiment._methods import METHODS, Method, MethodFit
-from svm2k.experiment._protocol import run_split
-from svm2k.experiment._split import Split, draw_labeled
+from svm2k.experiment import _protocol as protocol
+from svm2k.experiment._methods import Method, MethodFit, choose
+from svm2k.experiment._protocol import METHODS, draw_labeled, run_split
+from svm2k.experiment._split import MappedViews, Split
 from svm2k.images import Task
 
 Y = np.tile([1, -1, -1], 40)
@@ -77,7 +76,7 @@ def test_the_choice_follows_the_held_out_labels():
     assert choose(split, METHODS["svm_concatenated"], {"rank": 1, "C": 2}) == {"rank": 1, "C": 2}
     chosen = choose(split, METHODS["svm_concatenated"], {"rank": None, "C": "auto"})
     assert chosen["C"] * split.maps.variance > 1  # the cautious first candidate underfits
-    np.testing.assert_array_equal(np.sign(methods.concatenated_svm(split, **chosen).scores), Y)
+    np.testing.assert_array_equal(np.sign(protocol.concatenated_svm(split, **chosen).scores), Y)
 
 
 def test_the_choice_quiets_a_view_that_is_noise():
@@ -86,8 +85,8 @@ def test_the_choice_quiets_a_view_that_is_noise():
     for seed in range(6):
         noise = np.random.default_rng(seed).normal(size=(120, 30))
         split = split_of([noisy_views(0.8)[0], noise], "balanced")
-        plain = methods.svm2k(split, rank=None, C=10, C_eta=0.75)
-        chosen = methods.svm2k(split, **choose(split, METHODS["svm2k"], {}))
+        plain = protocol.svm2k(split, rank=None, C=10, C_eta=0.75)
+        chosen = protocol.svm2k(split, **choose(split, METHODS["svm2k"], {}))
         gains.append(np.mean(np.sign(chosen.scores) == Y) - np.mean(np.sign(plain.scores) == Y))
         before, after = (np.divide(*fit.view_scores.std(axis=0)[::-1]) for fit in (plain, chosen))
         quieting.append(after / before)
@@ -100,7 +99,7 @@ def test_chosen_settings_give_the_same_scores_in_any_unit():
     for unit in (1, 1000):
         split = split_of([unit * view for view in noisy_views()])
         scores.append(
-            methods.svm2k(split, **choose(split, METHODS["svm2k"], {"rank": None})).scores
+            protocol.svm2k(split, **choose(split, METHODS["svm2k"], {"rank": None})).scores
         )
     np.testing.assert_allclose(*scores, atol=0.01)
 

@@ -9,10 +9,15 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 from svm2k import CollapseWarning
-from svm2k.experiment import Settings, _maps
-from svm2k.experiment._methods import METHODS, TITLES
-from svm2k.experiment._protocol import accuracy, make_model, run_split
-from svm2k.experiment._split import draw_labeled
+from svm2k.experiment import Settings, _split
+from svm2k.experiment._protocol import (
+    METHODS,
+    TITLES,
+    accuracy,
+    draw_labeled,
+    make_model,
+    run_split,
+)
 from svm2k.images import Task, load_task
 from svm2k_book import load_benchmark
 
@@ -91,7 +96,7 @@ def test_the_inductive_fit_never_sees_the_rows_it_is_scored_on(task, rows, label
 
 def test_scored_labels_reach_no_fit(task, rows, labeled):
     flipped = replace(task, y=np.where(labeled, task.y, -task.y))
-    _maps._latest.clear()  # or the fits would be reused
+    _split._latest.clear()  # or the fits would be reused
     other = run_split(flipped, SEED, SETTINGS).set_index("method")
     for column in ("accuracy", "inductive_accuracy"):
         np.testing.assert_allclose(other[column], 100 - rows[column])
@@ -103,7 +108,7 @@ def test_scored_labels_reach_no_choice_of_settings():
     task, settings = toy_task(40, 60), Settings.for_features("own", labeled_fraction=0.2, rank=3)
     labeled = draw_labeled(task.y, 0.2, SEED)
     rows = run_split(task, SEED, settings).set_index("method")
-    _maps._latest.clear()
+    _split._latest.clear()
     other = run_split(replace(task, y=np.where(labeled, task.y, -task.y)), SEED, settings)
     assert other["picked"].tolist() == rows["picked"].tolist()
     np.testing.assert_allclose(other["accuracy"], 100 - rows["accuracy"])
@@ -157,18 +162,18 @@ def test_a_recipe_carries_the_winners_of_its_tuning(features):
 
 def test_kept_maps_are_never_served_for_other_features():
     task = toy_task()
-    before = _maps.mapped_views(task)
-    assert _maps.mapped_views(toy_task()) is before
+    before = _split.mapped_views(task)
+    assert _split.mapped_views(toy_task()) is before
     for array in task.views[1], task.sizes:
         array[7, 1] += 1
-        after = _maps.mapped_views(task)
+        after = _split.mapped_views(task)
         assert after is not before
         before = after
 
 
 def test_a_task_too_large_for_gram_matrices_gives_the_same_rows(task, rows, monkeypatch):
-    monkeypatch.setattr(_maps, "_MAX_GRAM_ROWS", 10)
-    monkeypatch.setattr(_maps, "_latest", {})
+    monkeypatch.setattr(_split, "_MAX_GRAM_ROWS", 10)
+    monkeypatch.setattr(_split, "_latest", {})
     other = run_split(task, SEED, SETTINGS).set_index("method")
     pd.testing.assert_frame_equal(other, rows, rtol=1e-3)
 

@@ -9,7 +9,8 @@ from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 from svm2k.experiment import _table as table
-from svm2k.experiment._methods import TITLES
+from svm2k.experiment import beside_paper, summarize
+from svm2k.experiment._protocol import TITLES
 
 
 def summary(name):
@@ -21,7 +22,7 @@ def summary(name):
             "rademacher": [4.0, 1.0, 5.0, 2.0, 6.0, 3.0],
         }
     )
-    return table.summarize(rows)
+    return summarize(rows)
 
 
 def test_the_csv_has_the_promised_columns_and_the_sample_deviation():
@@ -33,7 +34,7 @@ def test_the_csv_has_the_promised_columns_and_the_sample_deviation():
 
 
 def test_each_figure_stands_beside_the_papers():
-    assert table.beside_paper(summary("airplanes_side")).to_numpy().tolist() == [
+    assert beside_paper(summary("airplanes_side")).to_numpy().tolist() == [
         ["92.0 (2.0)", "91.4 (2.8)"],
         ["96.0 (1.0)", "91.9 (2.1)"],
         ["5.00", "588.2"],
@@ -44,7 +45,7 @@ def test_each_figure_stands_beside_the_papers():
 
 def test_another_class_with_one_split_and_no_complexity():
     rows = pd.DataFrame([{"class": "owl", "method": "svm2k", "accuracy": 80, "rademacher": np.nan}])
-    laid_out = table.beside_paper(table.summarize(rows))
+    laid_out = beside_paper(summarize(rows))
     assert laid_out.to_dict() == {"Here": {("owl", TITLES["svm2k"]): "80.0"}}
 
 

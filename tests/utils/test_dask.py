@@ -14,9 +14,8 @@ import pytest
 from svm2k._utils import parallel
 from svm2k._utils.parallel import run_all, workers
 from svm2k.cli import main
-from svm2k.experiment import _collect as splits
-from svm2k.experiment import collect_splits
-from svm2k.experiment._protocol import Settings
+from svm2k.experiment import Settings, collect_splits
+from svm2k.experiment import _protocol as splits
 from svm2k.images._extraction import extract_table
 from svm2k.images._tasks import make_task
 
@@ -49,13 +48,13 @@ def images(tmp_path, monkeypatch, write_images):
 
 def test_the_command_gives_the_serial_results_without_a_shared_disk(cluster, images, monkeypatch):
     def note_splits(dask_worker):
-        from svm2k.experiment import _collect
+        from svm2k.experiment import _protocol
 
-        def noting(task, seed, settings, run_split=_collect.run_split):
+        def noting(task, seed, settings, run_split=_protocol.run_split):
             dask_worker.splits.append((task.name, seed))
             return run_split(task, seed, settings)
 
-        dask_worker.splits, _collect.run_split = [], noting
+        dask_worker.splits, _protocol.run_split = [], noting
 
     address, workers_folder = cluster
     parameters = ["-p", "n_splits", "3", "-p", "labeled_fraction", "0.3"]

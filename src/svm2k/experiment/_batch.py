@@ -2,6 +2,8 @@
 
 import json
 import math
+import os
+import posixpath
 import tempfile
 import warnings
 from collections.abc import Sequence
@@ -13,22 +15,21 @@ import nbformat
 import pandas as pd
 
 from svm2k._utils import progress
+from svm2k._utils.cache import DiskCache
 from svm2k._utils.files import STATE
 from svm2k._utils.parallel import count_jobs, run_all, workers
+from svm2k._utils.provenance import versions
 from svm2k.experiment import _sweep as sweep
 from svm2k.experiment import _table as table
-from svm2k.experiment._collect import split_cache
-from svm2k.experiment._earlier import NOTICE, EarlierFiles
-from svm2k.experiment._notebook import RESULTS_FILE, execute_notebook
-from svm2k.experiment._output import OutputFolder
-from svm2k.experiment._plan import Plan
+from svm2k.experiment._notebook import RESULTS_FILE, TEMPLATE, execute_notebook
+from svm2k.experiment._output import NOTICE, EarlierFiles, OutputFolder
+from svm2k.experiment._plan import Plan, setting_name
+from svm2k.experiment._protocol import draw_labeled, split_cache, summarize
 from svm2k.experiment._results import load_results
-from svm2k.experiment._run import STORE, NotebookRun, features_file
-from svm2k.experiment._split import draw_labeled
-from svm2k.experiment._template import TEMPLATE
 from svm2k.images._collections import folder_contents
 from svm2k.images._tasks import Task, make_task
 
+STORE = f"{STATE}/splits"
 _TABLE_FILES = ("table1.csv", "table1.md", "table1.tex")
 _SWEEP_FILES = ("sweep.csv", "sweep.png")
 _FEW_LABELS = 6
@@ -89,6 +90,76 @@ def _refuse_results_of_unknown_images(output: OutputFolder, plans: Sequence[Plan
                     f"{path} is from an earlier release, and may be of other images. To keep it, "
                     f'this run needs another folder, as in --out "{output.path.resolve().name}-2"'
                 )
+
+
+@dataclass(eq=False)
+class NotebookRun:
+    """One class under one plan, which is one notebook. It ends with `rows` or with a `failure`."""
+
+    plan: Plan
+    name: str
+    task_hash: str = field(init=False)
+    splits: DiskCache = field(init=False)
+    rows: pd.DataFrame | None = None
+    failure: str | None = None
+
+    @property
+    def notebook_file(self) -> str:
+        return f"{self.plan.folder}notebooks/{self.name}.ipynb"
+
+    @property
+    def results_file(self) -> str:
+        return f"{self.plan.folder}results/{self.name}.json"
+
+    def recorded_parameters(self, out: Path) -> dict[str, object]:
+        """Paths are relative to the notebook, which therefore still runs after `out` has moved."""
+        plan, home = self.plan, posixpath.dirname(self.notebook_file)
+        parameters = {"name": self.name, "background": plan.background, **plan.parameters}
+        parameters["store"] = posixpath.relpath(STORE, home)
+        if not plan.data:
+            return parameters | {"features": plan.features}
+        parameters["table"] = posixpath.relpath(features_file(self.name), home)
+        parameters["background_table"] = posixpath.relpath(features_file(plan.background), home)
+        if plan.recipe and (data := _path_without_parents(plan.data, out / home)):
+            parameters["data"] = data
+        return parameters
+
+    def absolute_paths(self, output: OutputFolder) -> dict[str, str]:
+        """What replaces those paths while the batch runs, when the features are still scratch."""
+        paths = {"store": output.path / STORE}
+        if self.plan.data:
+            paths["table"] = output.scratch / features_file(self.name)
+            paths["background_table"] = output.scratch / features_file(self.plan.background)
+            if self.plan.recipe:
+                paths["data"] = self.plan.data
+        return {parameter: str(path.resolve()) for parameter, path in paths.items()}
+
+    def fingerprint(self, out: Path, results: bytes) -> str:
+        """A hash of all that the notebook depends on, and of the results that belong to it."""
+        parameters = json.dumps(self.recorded_parameters(out))
+        inputs = [self.task_hash, parameters, TEMPLATE.read_bytes(), versions()]
+        return joblib.hash([inputs, results], "sha1")
+
+    def count_finished_splits(self) -> int:
+        if self.rows is not None or self.failure is not None:
+            return len(self.plan.seeds)
+        return sum(self.splits.get(seed) is not None for seed in self.plan.seeds)
+
+    def __str__(self) -> str:
+        setting = f" at {setting_name(self.plan.swept)}" if self.plan.swept else ""
+        return f"class {self.name!r}{setting}"
+
+
+def features_file(name: str) -> str:
+    return f"features/{name}.npz"
+
+
+def _path_without_parents(folder: Path, start: Path) -> str | None:
+    """The way from `start` to `folder`, unless it names a folder above, which may be private."""
+    folder, start = folder.resolve(), start.resolve()
+    if not start.is_relative_to(folder.parent):
+        return None
+    return Path(os.path.relpath(folder, start)).as_posix()
 
 
 def _runs(plans: Sequence[Plan]) -> list[NotebookRun]:
@@ -240,7 +311,7 @@ class _Batch:
         return recorded == run.fingerprint(self.output.path, results)
 
     def _write_table(self, plan: Plan, rows: pd.DataFrame, is_whole: bool) -> str:
-        summary = table.summarize(rows)
+        summary = summarize(rows)
         features = plan.features or (str(plan.recipe.features) if plan.recipe else None)
         caption = table.caption(
             len(plan.seeds), plan.settings, plan.background, summary["class"], features

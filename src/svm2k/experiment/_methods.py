@@ -1,7 +1,8 @@
-"""SVM_2K and its baselines.
+"""What a row of Table 1 is, how its hyperparameters are picked, and the baselines that we add.
 
-To add a baseline, write its learner in this file, and give it a record in `METHODS`, at the end.
-A learner takes a `Split` and its hyperparameters, and scores every row of the task.
+The paper's own two methods are in `_protocol`. To add a baseline, write its learner in this file,
+and give it a record in `OTHER_BASELINES`, at the end. A learner takes a `Split` and its
+hyperparameters, and scores every row of the task.
 """
 
 import warnings
@@ -18,15 +19,20 @@ from sklearn.cluster import KMeans
 from sklearn.cross_decomposition import PLSSVD
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedKFold
 from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 
-from svm2k._estimators.svm2k import SVM2K
+from svm2k import CollapseWarning
+from svm2k._training.cross_validation import cross_validate, tested_rows
+from svm2k._training.folds import Fold
 from svm2k.experiment._settings import AUTO, Settings
 from svm2k.experiment._split import Split
 
+_FOLDS = 4
 # CCA finds perfect correlations by chance when the columns are many, so it gets only the leading
 # principal components.
 _MOST_CCA_INPUTS = 60
@@ -91,46 +97,57 @@ class Method:
         return self.from_settings(settings) | self.tuned.get(settings.rivals, {})
 
 
-def svm2k(
-    split: Split,
-    rank: int | None,
-    C: float | tuple[float, float],
-    C_eta: float | str,
-    tol: float = 1e-6,
-) -> MethodFit:
-    """The paper's problem."""
-    kernel, training, every_row = svm2k_inputs(split, rank)
-    model = SVM2K(C=C, C_eta=C_eta, kernel=kernel, tol=tol, class_weight=split.class_weight)
-    model.fit(training, np.where(split.labeled, split.labels, np.nan)[split.seen])
-    return MethodFit(model.view_decision_function(every_row), model)
+def choose(split: Split, method: Method, given: MethodSettings) -> MethodSettings:
+    """Complete `given` with the candidate that does best in cross-validation."""
+    fixed = {name: value for name, value in given.items() if value != AUTO}
+    candidates = _candidates(split, method, fixed)
+    rows = np.flatnonzero(split.labeled)
+    y = split.labels[rows]
+    n_folds = min(_FOLDS, int(np.sum(y > 0)), int(np.sum(y < 0)))
+    if len(candidates) == 1 or n_folds < 2:
+        return candidates[0]
+    # The book's stored results were picked on these folds, which are scikit-learn's.
+    splits = StratifiedKFold(n_folds).split(rows, y)
+    folds = [Fold(rows[train], rows[test]) for train, test in splits]
+    truth = split.labels[tested_rows(folds)]
+
+    def merit(scores: NDArray) -> tuple[int, float]:
+        """The number of labels that it gets right. Ties are common, and the AUC breaks them."""
+        return np.sum(np.sign(scores) == truth), roc_auc_score(truth, scores)
+
+    def best() -> MethodSettings:
+        methods = [partial(_test_scores, split, method, candidate) for candidate in candidates]
+        # A candidate that collapses loses the comparison, so it needs no warning.
+        with warnings.catch_warnings(action="ignore", category=CollapseWarning):
+            merits = list(map(merit, cross_validate(methods, folds)))
+        return candidates[merits.index(max(merits))]
+
+    return split.maps.once(("choice", split.key, method.learner, repr(candidates)), best)
 
 
-def svm2k_inputs(split: Split, rank: int | None) -> tuple[str, list[NDArray], list[NDArray]]:
-    """The kernel for `SVM2K`, and its tables of the training rows and of every row."""
-    seen = slice(None) if split.seen.all() else split.seen  # A slice avoids a copy.
-    if rank is None and split.maps.grams is not None:
-        kernel, tables = "precomputed", [K[:, seen] for K in split.maps.grams]
-    else:
-        kernel, tables = "linear", split.features(rank)
-    return kernel, [table[seen] for table in tables], tables
+def _test_scores(split: Split, method: Method, settings: MethodSettings, fold: Fold) -> NDArray:
+    """The test rows stay in the fit as unlabeled rows, as the experiment's own test rows do."""
+    return method.learner(split.hiding(fold.test), **settings).scores[fold.test]
 
 
-def concatenated_svm(split: Split, rank: int | None, C: float) -> MethodFit:
-    """The paper's baseline."""
-    return kernel_svm(split, np.add(*split.kernels(rank)), C)
-
-
-def first_view_svm(split: Split, rank: int | None, C: float) -> MethodFit:
-    return kernel_svm(split, split.kernels(rank)[0], C)
-
-
-def second_view_svm(split: Split, rank: int | None, C: float) -> MethodFit:
-    return kernel_svm(split, split.kernels(rank)[1], C)
-
-
-def separate_svms(split: Split, rank: int | None, C: float) -> MethodFit:
-    """The paper's problem with no agreement."""
-    return MethodFit(np.column_stack([kernel_svm(split, K, C).scores for K in split.kernels(rank)]))
+def _candidates(split: Split, method: Method, fixed: MethodSettings) -> list[MethodSettings]:
+    """The method's distinct candidates, with the `fixed` values, in the units of this split."""
+    n_labeled = int(split.labeled.sum())
+    distinct = []
+    for relative in method.candidates:
+        candidate = relative | fixed
+        picked = relative.keys() - fixed.keys()
+        # The low-rank map brings a view to unit variance.
+        has_unit_variance = candidate.get("rank") is not None or method.whitens
+        if "C" in picked and not has_unit_variance:
+            C = np.divide(candidate["C"], split.maps.variance or 1.0)
+            candidate["C"] = tuple(C.tolist()) if C.ndim else float(C)
+        if "C_eta" in picked:
+            labeled_per_unlabeled = n_labeled / (len(split.labels) - n_labeled)
+            candidate["C_eta"] *= float(np.min(candidate["C"])) * labeled_per_unlabeled
+        if candidate not in distinct:
+            distinct.append(candidate)
+    return distinct
 
 
 def kernel_svm(split: Split, kernel: NDArray, C: float) -> MethodFit:
@@ -144,6 +161,19 @@ def kernel_svm(split: Split, kernel: NDArray, C: float) -> MethodFit:
         # libsvm holds the kernel in single precision, so the tight tolerance can be out of reach.
         svm.set_params(tol=1e-3).fit(*training)
     return MethodFit(svm.decision_function(kernel), svm)
+
+
+def first_view_svm(split: Split, rank: int | None, C: float) -> MethodFit:
+    return kernel_svm(split, split.kernels(rank)[0], C)
+
+
+def second_view_svm(split: Split, rank: int | None, C: float) -> MethodFit:
+    return kernel_svm(split, split.kernels(rank)[1], C)
+
+
+def separate_svms(split: Split, rank: int | None, C: float) -> MethodFit:
+    """The paper's problem with no agreement."""
+    return MethodFit(np.column_stack([kernel_svm(split, K, C).scores for K in split.kernels(rank)]))
 
 
 def coregularized_least_squares(
@@ -252,8 +282,8 @@ def _one_view(settings: Settings) -> MethodSettings:
 
 # For a fair comparison, every method with a regularization parameter has four candidates at each
 # rank.
-_SVM_CANDIDATES = _at_each_rank({"C": 1.0}, {"C": 0.2}, {"C": 5.0}, {"C": 25.0})
-_SVM2K_CANDIDATES = _at_each_rank(
+SVM_CANDIDATES = _at_each_rank({"C": 1.0}, {"C": 0.2}, {"C": 5.0}, {"C": 25.0})
+SVM2K_CANDIDATES = _at_each_rank(
     {"C": 1.0, "C_eta": 0.01},
     {"C": 10.0, "C_eta": 0.3},
     # A weak view spoils the mean of the two scores, unless a small C keeps its scores small.
@@ -261,48 +291,18 @@ _SVM2K_CANDIDATES = _at_each_rank(
     {"C": (0.03, 1.0), "C_eta": 0.01},
 )
 
-METHODS = {
-    "svm_concatenated": Method(
-        "SVM, concatenated views",
-        concatenated_svm,
-        _SVM_CANDIDATES,
-        from_settings=lambda settings: {"rank": settings.svm_rank, "C": settings.svm_C},
-    ),
-    "svm2k": Method(
-        "SVM_2K",
-        svm2k,
-        _SVM2K_CANDIDATES,
-        from_settings=lambda settings: {
-            "rank": settings.rank,
-            "C": settings.C,
-            "C_eta": settings.C_eta,
-        },
-    ),
+ONE_VIEW_BASELINES = {
     "svm_view1": Method(
-        "SVM, view 1 alone", first_view_svm, _SVM_CANDIDATES, from_settings=_one_view
+        "SVM, view 1 alone", first_view_svm, SVM_CANDIDATES, from_settings=_one_view
     ),
     "svm_view2": Method(
-        "SVM, view 2 alone", second_view_svm, _SVM_CANDIDATES, from_settings=_one_view
+        "SVM, view 2 alone", second_view_svm, SVM_CANDIDATES, from_settings=_one_view
     ),
     "svm_averaged": Method(
-        "Two SVMs, averaged", separate_svms, _SVM_CANDIDATES, from_settings=_one_view
+        "Two SVMs, averaged", separate_svms, SVM_CANDIDATES, from_settings=_one_view
     ),
-    "svm_concatenated_full_rank": Method(
-        "SVM, concatenated at full rank",
-        concatenated_svm,
-        _SVM_CANDIDATES,
-        from_settings=lambda settings: {"rank": None, "C": settings.full_rank_C},
-    ),
-    "svm2k_full_rank": Method(
-        "SVM_2K at full rank",
-        svm2k,
-        _SVM2K_CANDIDATES,
-        tuned={
-            "halves": {"C": (2.0, 1.0), "C_eta": 0.006},
-            "keypoints": {"C": (0.0025, 0.005), "C_eta": 1.5e-5},
-        },
-        from_settings=lambda settings: {"rank": None},
-    ),
+}
+OTHER_BASELINES = {
     "coregularized_ls": Method(
         "Co-regularized least squares",
         coregularized_least_squares,
@@ -340,7 +340,3 @@ METHODS = {
     "size_only": Method("Image size only", size_only, needs_files=True),
     "sharpness_only": Method("Sharpness only", sharpness_only, needs_files=True),
 }
-
-# The vote is a second way to read SVM_2K's fit, so it has a row but no record.
-VOTE = "svm2k_vote"
-TITLES = {name: method.title for name, method in METHODS.items()} | {VOTE: "SVM_2K, vote of signs"}

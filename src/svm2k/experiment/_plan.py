@@ -6,13 +6,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from svm2k.experiment._parameters import (
+from svm2k.experiment._settings import (
+    Settings,
     all_parameters,
     default_parameters,
     read_parameters,
     refuse_unknown,
 )
-from svm2k.experiment._settings import Settings
 from svm2k.images._collections import (
     class_folders,
     has_class_folders,

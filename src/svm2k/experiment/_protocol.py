@@ -1,21 +1,214 @@
-"""The protocol of Table 1: one random split of one task, scored by every method."""
+"""The protocol of Table 1."""
 
+import os
 import warnings
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from svm2k import bounds
 from svm2k._estimators.svm2k import SVM2K
+from svm2k._utils.cache import DiskCache
+from svm2k._utils.parallel import count_jobs, run_all, workers
+from svm2k._utils.provenance import versions
 from svm2k.bounds._grams import checked_pair
-from svm2k.experiment._choice import choose
-from svm2k.experiment._methods import METHODS, VOTE, MethodFit, MethodSettings, svm2k_inputs
+from svm2k.experiment._methods import (
+    ONE_VIEW_BASELINES,
+    OTHER_BASELINES,
+    SVM2K_CANDIDATES,
+    SVM_CANDIDATES,
+    Method,
+    MethodFit,
+    MethodSettings,
+    choose,
+    kernel_svm,
+)
+from svm2k.experiment._results import check_same_data, parse_results, results_text
 from svm2k.experiment._settings import Settings
-from svm2k.experiment._split import Split, draw_split
+from svm2k.experiment._split import Split, mapped_views
 from svm2k.images._tasks import Task
+
+# As printed in Table 1 of Szedmak and Shawe-Taylor.
+PAPER = pd.DataFrame(
+    [
+        ("airplanes", "svm_concatenated", 91.4, 2.8, 588.2),
+        ("airplanes", "svm2k", 91.9, 2.1, 236.4),
+        ("faces", "svm_concatenated", 96.8, 1.3, 339.1),
+        ("faces", "svm2k", 97.4, 1.3, 34.4),
+        ("motorbikes", "svm_concatenated", 94.1, 1.3, 574.3),
+        ("motorbikes", "svm2k", 94.3, 1.1, 197.4),
+    ],
+    columns=["class", "method", "accuracy_mean", "accuracy_std", "rademacher"],
+)
+
+_INDUCTIVE_FOLDS = 5
+# A cluster's workers serve several classes, and compute the Gram matrices and low-rank maps again
+# whenever they change class. So each is given several splits of one class together.
+_SPLITS_AT_A_TIME_ON_DASK = 10
+
+
+def draw_labeled(y: NDArray, fraction: float, seed: int) -> NDArray[np.bool_]:
+    """Mark a uniformly random subset of the rows as labeled.
+
+    The subset has at least two rows, leaves at least one, and is drawn again until it holds
+    both classes.
+    """
+    if isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0:
+        raise ValueError(f"A seed must be a whole number, 0 or more; got {seed!r}.")
+    if not 0 < fraction < 1:
+        raise ValueError(f"The labeled fraction must lie between 0 and 1; got {fraction!r}.")
+    y = np.asarray(y)
+    if len(y) < 3 or len(np.unique(y)) != 2:
+        raise ValueError("A split needs two classes, and three images or more.")
+    rng = np.random.default_rng(seed)
+    n_labeled = min(max(round(fraction * len(y)), 2), len(y) - 1)
+    while True:
+        chosen = rng.choice(len(y), n_labeled, replace=False)
+        if len(np.unique(y[chosen])) == 2:
+            return np.isin(np.arange(len(y)), chosen)
+
+
+def draw_split(task: Task, seed: int, settings: Settings) -> tuple[Split, Split | None]:
+    """The split of this seed, and its inductive form, which leaves out a fifth of the rows.
+
+    The second is None if that fifth holds none of the unlabeled rows, or all of them.
+    """
+    labeled = draw_labeled(task.y, settings.labeled_fraction, seed)
+    split = Split.of(mapped_views(task), task.y, labeled, settings.class_weight)
+    if task.sizes.any():
+        split = replace(split, sizes=task.sizes, sharpness=task.sharpness)
+    fold = np.arange(len(labeled)) % _INDUCTIVE_FOLDS == seed % _INDUCTIVE_FOLDS
+    can_leave_out = 0 < np.sum(fold & ~labeled) < np.sum(~labeled)
+    return split, replace(split, left_out=fold) if can_leave_out else None
+
+
+def concatenated_svm(split: Split, rank: int | None, C: float) -> MethodFit:
+    """The paper's baseline."""
+    return kernel_svm(split, np.add(*split.kernels(rank)), C)
+
+
+def svm2k(
+    split: Split,
+    rank: int | None,
+    C: float | tuple[float, float],
+    C_eta: float | str,
+    tol: float = 1e-6,
+) -> MethodFit:
+    """The paper's problem."""
+    kernel, training, every_row = svm2k_inputs(split, rank)
+    model = SVM2K(C=C, C_eta=C_eta, kernel=kernel, tol=tol, class_weight=split.class_weight)
+    model.fit(training, np.where(split.labeled, split.labels, np.nan)[split.seen])
+    return MethodFit(model.view_decision_function(every_row), model)
+
+
+def svm2k_inputs(split: Split, rank: int | None) -> tuple[str, list[NDArray], list[NDArray]]:
+    """The kernel for `SVM2K`, and its tables of the training rows and of every row."""
+    seen = slice(None) if split.seen.all() else split.seen  # A slice avoids a copy.
+    if rank is None and split.maps.grams is not None:
+        kernel, tables = "precomputed", [K[:, seen] for K in split.maps.grams]
+    else:
+        kernel, tables = "linear", split.features(rank)
+    return kernel, [table[seen] for table in tables], tables
+
+
+def make_model(settings: Settings) -> SVM2K:
+    """The SVM_2K of Table 1, ready to fit on ``task.views``. No setting may be "auto"."""
+    return SVM2K(
+        C=settings.C,
+        C_eta=settings.C_eta,
+        kernel="linear",
+        rank=settings.rank,
+        normalize=settings.rank is not None,
+        class_weight=settings.class_weight,
+    )
+
+
+METHODS = {
+    "svm_concatenated": Method(
+        "SVM, concatenated views",
+        concatenated_svm,
+        SVM_CANDIDATES,
+        from_settings=lambda settings: {"rank": settings.svm_rank, "C": settings.svm_C},
+    ),
+    "svm2k": Method(
+        "SVM_2K",
+        svm2k,
+        SVM2K_CANDIDATES,
+        from_settings=lambda settings: {
+            "rank": settings.rank,
+            "C": settings.C,
+            "C_eta": settings.C_eta,
+        },
+    ),
+    **ONE_VIEW_BASELINES,
+    "svm_concatenated_full_rank": Method(
+        "SVM, concatenated at full rank",
+        concatenated_svm,
+        SVM_CANDIDATES,
+        from_settings=lambda settings: {"rank": None, "C": settings.full_rank_C},
+    ),
+    "svm2k_full_rank": Method(
+        "SVM_2K at full rank",
+        svm2k,
+        SVM2K_CANDIDATES,
+        tuned={
+            "halves": {"C": (2.0, 1.0), "C_eta": 0.006},
+            "keypoints": {"C": (0.0025, 0.005), "C_eta": 1.5e-5},
+        },
+        from_settings=lambda settings: {"rank": None},
+    ),
+    **OTHER_BASELINES,
+}
+
+# The vote is a second way to read SVM_2K's fit, so it has a row but no record.
+VOTE = "svm2k_vote"
+TITLES = {name: method.title for name, method in METHODS.items()} | {VOTE: "SVM_2K, vote of signs"}
+
+
+def accuracy(scores: NDArray, y: NDArray, rows: NDArray) -> float:
+    """The percentage of `rows` whose score has the sign of y; a zero counts as half."""
+    return float(50 * np.mean(1 + np.sign(scores[rows]) * y[rows]))
+
+
+def _scores(fits: Mapping[str, MethodFit]) -> dict[str, NDArray]:
+    """Each method's score of every row. SVM_2K has a second one, the paper's vote of signs."""
+    scores = {}
+    for name, fit in fits.items():
+        scores[name] = fit.scores
+        if name == "svm2k":
+            scores[VOTE] = np.where(fit.view_scores > 0, 0.5, -0.5).sum(axis=1)
+    return scores
+
+
+def _complexities(
+    split: Split,
+    fits: Mapping[str, MethodFit],
+    chosen: Mapping[str, MethodSettings],
+    radius: float | None,
+    seed: int,
+) -> dict[str, float]:
+    """Both Rademacher complexities under the printed D-hat, from the same draws of the signs."""
+    svm, svm2k = fits["svm_concatenated"], fits["svm2k"]
+    gram = np.add(*split.kernels(chosen["svm_concatenated"]["rank"]))[split.labeled]
+    _, tables, _ = svm2k_inputs(split, chosen["svm2k"]["rank"])
+    if radius is None:
+        of_svm = bounds.svm_complexity(svm.model, gram, random_state=seed)
+        of_svm2k = bounds.svm2k_complexity(svm2k.model, tables, random_state=seed)
+    else:
+        labeled_first, m_L = np.argsort(~split.labeled, kind="stable"), len(gram)
+        reordered = np.ix_(labeled_first, labeled_first)
+        kernels = (K[reordered] for K in svm2k.model.view_kernels(tables))
+        K1, K2 = checked_pair(*kernels)  # Otherwise each calculator would factor them again.
+        disagreement = np.abs(np.diff(svm2k.view_scores[~split.labeled])).mean()
+        D_hat = bounds.printed_D_hat(K1, K2, m_L, radius=radius, observed=disagreement).value
+        of_svm = bounds.ball_complexity(gram, radius=radius, random_state=seed)
+        of_svm2k = bounds.rademacher_complexity(K1, K2, m_L, radius, D_hat, random_state=seed)
+    return {"svm_concatenated": of_svm.value, "svm2k": of_svm2k.value}
 
 
 def run_split(task: Task, seed: int, settings: Settings) -> pd.DataFrame:
@@ -62,23 +255,6 @@ def run_split(task: Task, seed: int, settings: Settings) -> pd.DataFrame:
     return rows.assign(data=task.fingerprint)
 
 
-def accuracy(scores: NDArray, y: NDArray, rows: NDArray) -> float:
-    """The percentage of `rows` whose score has the sign of y; a zero counts as half."""
-    return float(50 * np.mean(1 + np.sign(scores[rows]) * y[rows]))
-
-
-def make_model(settings: Settings) -> SVM2K:
-    """The SVM_2K of Table 1, ready to fit on ``task.views``. No setting may be "auto"."""
-    return SVM2K(
-        C=settings.C,
-        C_eta=settings.C_eta,
-        kernel="linear",
-        rank=settings.rank,
-        normalize=settings.rank is not None,
-        class_weight=settings.class_weight,
-    )
-
-
 def _fit_all(split: Split, chosen: Mapping[str, MethodSettings]) -> dict[str, MethodFit]:
     """Fit each method, and repeat its warnings under its title."""
     fits = {name: _fit(split, name, chosen[name]) for name in chosen}
@@ -102,42 +278,6 @@ def _fit(split: Split, name: str, hyperparameters: MethodSettings) -> MethodFit:
     return split.maps.once(key, fit_and_record_warnings)
 
 
-def _scores(fits: Mapping[str, MethodFit]) -> dict[str, NDArray]:
-    """Each method's score of every row. SVM_2K has a second one, the paper's vote of signs."""
-    scores = {}
-    for name, fit in fits.items():
-        scores[name] = fit.scores
-        if name == "svm2k":
-            scores[VOTE] = np.where(fit.view_scores > 0, 0.5, -0.5).sum(axis=1)
-    return scores
-
-
-def _complexities(
-    split: Split,
-    fits: Mapping[str, MethodFit],
-    chosen: Mapping[str, MethodSettings],
-    radius: float | None,
-    seed: int,
-) -> dict[str, float]:
-    """Both Rademacher complexities under the printed D-hat, from the same draws of the signs."""
-    svm, svm2k = fits["svm_concatenated"], fits["svm2k"]
-    gram = np.add(*split.kernels(chosen["svm_concatenated"]["rank"]))[split.labeled]
-    _, tables, _ = svm2k_inputs(split, chosen["svm2k"]["rank"])
-    if radius is None:
-        of_svm = bounds.svm_complexity(svm.model, gram, random_state=seed)
-        of_svm2k = bounds.svm2k_complexity(svm2k.model, tables, random_state=seed)
-    else:
-        labeled_first, m_L = np.argsort(~split.labeled, kind="stable"), len(gram)
-        reordered = np.ix_(labeled_first, labeled_first)
-        kernels = (K[reordered] for K in svm2k.model.view_kernels(tables))
-        K1, K2 = checked_pair(*kernels)  # Otherwise each calculator would factor them again.
-        disagreement = np.abs(np.diff(svm2k.view_scores[~split.labeled])).mean()
-        D_hat = bounds.printed_D_hat(K1, K2, m_L, radius=radius, observed=disagreement).value
-        of_svm = bounds.ball_complexity(gram, radius=radius, random_state=seed)
-        of_svm2k = bounds.rademacher_complexity(K1, K2, m_L, radius, D_hat, random_state=seed)
-    return {"svm_concatenated": of_svm.value, "svm2k": of_svm2k.value}
-
-
 def _as_text(hyperparameters: MethodSettings) -> str:
     def spelled(value: object) -> str:
         if isinstance(value, tuple):
@@ -145,3 +285,107 @@ def _as_text(hyperparameters: MethodSettings) -> str:
         return f"{value:g}" if isinstance(value, float) else str(value)
 
     return ", ".join(f"{name}={spelled(value)}" for name, value in hyperparameters.items())
+
+
+def collect_splits(
+    task: Task,
+    seeds: Iterable[int],
+    settings: Settings,
+    *,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    store: str | os.PathLike[str] | None = None,
+) -> pd.DataFrame:
+    """Run every method on several splits into labeled and unlabeled rows, one for each seed.
+
+    The result does not depend on `jobs`, `scheduler` or `store`.
+
+    Parameters
+    ----------
+    task : Task
+        One class against the background.
+    seeds : iterable of int
+        Each seed draws the labeled rows of one split.
+    settings : Settings
+        The share of labeled rows and the models' parameters.
+    jobs : int
+        The number of processes; -1 uses every core.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers replace the local processes.
+    store : path, optional
+        A folder that keeps each finished split. A stored split is reused only for the same
+        features, settings, code and library versions.
+
+    Returns
+    -------
+    DataFrame
+        One row for each seed and method, with the columns given in :ref:`ch-formats`.
+    """
+    seeds = list(seeds)
+    if not seeds or len(set(seeds)) < len(seeds):
+        raise ValueError(f"give at least one seed, and none twice; got {seeds}")
+    cache = split_cache(store, task, settings) if store else None
+    done, errors = {}, {}
+    for seed in seeds:
+        if cache and (entry := cache.get(seed)):
+            done[seed] = parse_results(entry, source=store)
+
+    if calls := [(seed, (task, seed, settings)) for seed in seeds if seed not in done]:
+        batch = _SPLITS_AT_A_TIME_ON_DASK if scheduler else 1
+        with workers(min(count_jobs(jobs), len(calls)), scheduler):
+            for outcome in run_all(compute_split, calls, batch):
+                seed, rows = outcome.key, outcome.value
+                if outcome.error is not None:
+                    errors[seed] = outcome.error
+                    continue
+                rows.attrs["warnings"] = [f"split {seed}: {text}" for text in outcome.warnings]
+                done[seed] = rows
+                if cache:
+                    cache.put(seed, results_text(rows, {}).encode())
+    if errors:
+        raise ValueError(errors[min(errors)])
+
+    rows = pd.concat([done[seed] for seed in seeds], ignore_index=True)
+    rows.attrs = {"warnings": [text for seed in seeds for text in done[seed].attrs["warnings"]]}
+    for message in rows.attrs["warnings"]:
+        warnings.warn(message, stacklevel=2)
+    return rows
+
+
+def split_cache(store: str | os.PathLike[str], task: Task, settings: Settings) -> DiskCache:
+    """The finished splits of this task under these settings, by seed."""
+    return DiskCache(store, depends_on=[task, asdict(settings), versions()], what="splits")
+
+
+def compute_split(task: Task, seed: int, settings: Settings) -> pd.DataFrame:
+    """Run one split on one thread, so that sums round alike however many jobs there are."""
+    with threadpool_limits(1):
+        return run_split(task, seed, settings)
+
+
+def summarize(rows: pd.DataFrame) -> pd.DataFrame:
+    """Average per-split rows for each class and method.
+
+    Parameters
+    ----------
+    rows : DataFrame
+        As :func:`load_results` or :func:`collect_splits` returns them.
+
+    Returns
+    -------
+    DataFrame
+        The columns ``class``, ``method``, ``accuracy_mean``, ``accuracy_std`` and
+        ``rademacher``. Accuracy is in percent. The standard deviation is the sample's, so it is
+        NaN for a single split.
+
+    Raises
+    ------
+    ValueError
+        If the rows of one class come from different images or features.
+    """
+    check_same_data(rows)
+    return rows.groupby(["class", "method"], sort=False, as_index=False).agg(
+        accuracy_mean=("accuracy", "mean"),
+        accuracy_std=("accuracy", "std"),
+        rademacher=("rademacher", "mean"),
+    )

@@ -83,3 +83,15 @@ def _plain(value: object) -> object:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     raise TypeError(f"a results file cannot hold {value!r}")
+
+
+def check_same_data(rows: pd.DataFrame) -> None:
+    """Refuse to pool rows of one class that were measured on different images or features."""
+    if "data" not in rows:
+        return
+    n_versions = rows.groupby("class")["data"].nunique(dropna=False)
+    if mixed := n_versions.index[n_versions > 1].tolist():
+        raise ValueError(
+            f"The rows of {', '.join(map(repr, mixed))} come from different images or features, as "
+            "the column 'data' shows; it is empty for an earlier release. Summarize them apart."
+        )

@@ -16,23 +16,19 @@ from threadpoolctl import threadpool_limits
 
 from svm2k._estimators.svm2k import SVM2K
 from svm2k._utils.parallel import workers
-from svm2k.experiment._choice import choose
-from svm2k.experiment._collect import collect_splits
-from svm2k.experiment._comparison import paired_difference
-from svm2k.experiment._methods import METHODS, TITLES
-from svm2k.experiment._parameters import (
+from svm2k.experiment._methods import choose
+from svm2k.experiment._plan import default_features, make_plan, refuse_other_features
+from svm2k.experiment._protocol import METHODS, TITLES, collect_splits, draw_split, make_model
+from svm2k.experiment._results import load_results, save_results
+from svm2k.experiment._settings import (
+    OVERRIDES_VARIABLE,
     all_parameters,
     default_parameters,
     read_parameters,
     read_value,
     refuse_unknown,
 )
-from svm2k.experiment._plan import default_features, make_plan, refuse_other_features
-from svm2k.experiment._protocol import make_model
-from svm2k.experiment._results import load_results, save_results
-from svm2k.experiment._split import draw_split
-from svm2k.experiment._table import escape_markdown, interval_text
-from svm2k.experiment._template import OVERRIDES_VARIABLE
+from svm2k.experiment._table import escape_markdown, interval_text, paired_difference
 from svm2k.images._collections import class_folders, match_class
 from svm2k.images._descriptions import file_checksum
 from svm2k.images._extraction import unreadable_message

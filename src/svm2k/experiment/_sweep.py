@@ -10,10 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from tabulate import tabulate
 
-from svm2k.experiment._comparison import paired_difference
-from svm2k.experiment._methods import TITLES
 from svm2k.experiment._plan import setting_name
-from svm2k.experiment._table import interval_text, one_line, summarize
+from svm2k.experiment._protocol import TITLES, summarize
+from svm2k.experiment._table import interval_text, one_line, paired_difference
 
 # The swept values of each setting, with the per-split rows of its classes.
 Sweep = Sequence[tuple[Mapping[str, Any], pd.DataFrame]]

@@ -1,32 +1,20 @@
-"""Table 1: summarizing the splits, and setting the summary beside the paper's figures."""
+"""Table 1 for a reader: beside the paper's figures, with paired gains, in each format."""
 
 import re
 import textwrap
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
 from tabulate import tabulate
 
-from svm2k.experiment._comparison import check_same_data
-from svm2k.experiment._methods import TITLES
+from svm2k.experiment._protocol import PAPER, TITLES
+from svm2k.experiment._results import check_same_data
 from svm2k.experiment._settings import AUTO, Settings
 from svm2k.images._collections import usual_name
-
-COLUMNS = ["class", "method", "accuracy_mean", "accuracy_std", "rademacher"]
-
-# As printed in Table 1 of Szedmak and Shawe-Taylor.
-PAPER = pd.DataFrame(
-    [
-        ("airplanes", "svm_concatenated", 91.4, 2.8, 588.2),
-        ("airplanes", "svm2k", 91.9, 2.1, 236.4),
-        ("faces", "svm_concatenated", 96.8, 1.3, 339.1),
-        ("faces", "svm2k", 97.4, 1.3, 34.4),
-        ("motorbikes", "svm_concatenated", 94.1, 1.3, 574.3),
-        ("motorbikes", "svm2k", 94.3, 1.1, 197.4),
-    ],
-    columns=COLUMNS,
-)
 
 _MISSING = "-"
 _LATEX_ESCAPES = {
@@ -44,34 +32,6 @@ _LATEX_ESCAPES = {
     "[": "{[}",
     "*": "{*}",
 }
-
-
-def summarize(rows: pd.DataFrame) -> pd.DataFrame:
-    """Average per-split rows for each class and method.
-
-    Parameters
-    ----------
-    rows : DataFrame
-        As :func:`load_results` or :func:`collect_splits` returns them.
-
-    Returns
-    -------
-    DataFrame
-        The columns ``class``, ``method``, ``accuracy_mean``, ``accuracy_std`` and
-        ``rademacher``. Accuracy is in percent. The standard deviation is the sample's, so it is
-        NaN for a single split.
-
-    Raises
-    ------
-    ValueError
-        If the rows of one class come from different images or features.
-    """
-    check_same_data(rows)
-    return rows.groupby(["class", "method"], sort=False, as_index=False).agg(
-        accuracy_mean=("accuracy", "mean"),
-        accuracy_std=("accuracy", "std"),
-        rademacher=("rademacher", "mean"),
-    )
 
 
 def beside_paper(summary: pd.DataFrame) -> pd.DataFrame:
@@ -117,6 +77,49 @@ def _quantities(summary: pd.DataFrame) -> dict[str, str]:
 def _complexity_text(value: float) -> str:
     # The Monte Carlo error shows in the third digit or so. The paper gives one decimal.
     return f"{value:.1f}" if value >= 10 else f"{value:.2f}"
+
+
+def paired_difference(
+    rows: pd.DataFrame,
+    method: str = "svm2k",
+    baseline: str = "svm_concatenated",
+    column: str = "accuracy",
+) -> pd.DataFrame:
+    """Compare two methods on the same splits.
+
+    This is a paired comparison of their accuracies. The confidence interval allows for the random
+    choice of which images are labeled. It does not allow for the choice of the images themselves.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by class: the ``mean`` of ``method`` minus ``baseline``, and the ``low`` and
+        ``high`` ends of its 95% confidence interval from Student's t. The ends are NaN for a single
+        split, and when every split gives the same difference.
+    """
+    check_same_data(rows)
+    wide = rows.pivot(index=["class", "seed"], columns="method", values=column)
+    for name in (method, baseline):
+        if name not in wide:
+            raise ValueError(f"Unknown method {name!r}. The rows hold: {', '.join(wide.columns)}.")
+    differences = (wide[method] - wide[baseline]).dropna().groupby("class")
+    table = pd.DataFrame.from_dict(
+        {name: mean_and_interval(values) for name, values in differences},
+        orient="index",
+        columns=["mean", "low", "high"],
+    )
+    return table.reindex(pd.Index(rows["class"].unique(), name="class"))
+
+
+def mean_and_interval(values: ArrayLike) -> tuple[float, float, float]:
+    """The mean, and the ends of Student's 95% interval for it.
+
+    Values that are all equal give no estimate of their spread, and so no interval.
+    """
+    values = np.asarray(values, dtype=float)
+    if np.allclose(values, values[0], rtol=1e-12):
+        return values[0], np.nan, np.nan
+    return values.mean(), *stats.ttest_1samp(values, 0).confidence_interval()
 
 
 def interval_text(mean: float, low: float, high: float) -> str:
