@@ -18,9 +18,8 @@ from svm2k import SVM2K, CollapseWarning, bounds
 from svm2k.experiment import Settings
 from svm2k.experiment._protocol import make_model
 from svm2k.experiment._split import MappedViews
-from svm2k.images import extract_table, load_task, make_task
+from svm2k.images import Task, extract_table, load_task, make_task
 from svm2k.images._halves import fingerprint
-from svm2k.images._tasks import Task
 from svm2k_book import save_benchmark, sized
 
 SETTINGS = Settings()

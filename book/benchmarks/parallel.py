@@ -18,7 +18,7 @@ from two_view_tasks import data_folder
 
 EXTRACT = """
 import sys
-from svm2k.images._extraction import extract_table
+from svm2k.images import extract_table
 extract_table(sys.argv[1], jobs=int(sys.argv[2]), cache="cache")
 """
 

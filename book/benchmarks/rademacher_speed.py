@@ -18,7 +18,7 @@ from svm2k.bounds._cone_program import dual_model, primal_model
 from svm2k.bounds._models import TrainingRows
 from svm2k.experiment import Settings
 from svm2k.experiment._protocol import draw_labeled, make_model
-from svm2k.images._tasks import load_task
+from svm2k.images import load_task
 from svm2k_book import save_benchmark, sized
 from threadpoolctl import threadpool_limits
 

@@ -93,7 +93,7 @@ def cancer(_):
 
 
 def images(name):
-    from svm2k.images._tasks import load_task
+    from svm2k.images import load_task
 
     task = load_task(name)
     return [view.astype(float) for view in task.views], task.y > 0

@@ -16,9 +16,8 @@ import numpy as np
 from svm2k._utils.files import atomic_write
 from svm2k.images import _halves as halves
 from svm2k.images import _keypoints as keypoints
-from svm2k.images import image_files, read_grey
-from svm2k.images._codebook import Codebook
-from svm2k.images._extraction import extract_table
+from svm2k.images import extract_table, image_files, read_grey
+from svm2k.images._halves import Codebook
 from svm2k.images._tasks import BUNDLED
 from svm2k_book.photographs import training_pictures
 

@@ -6,7 +6,7 @@ from sklearn.preprocessing import normalize
 
 from svm2k.experiment._plan import make_plan
 from svm2k.images import image_files, load_bundled
-from svm2k.images._descriptions import file_checksum
+from svm2k.images._extraction import file_checksum
 from svm2k.images._tasks import bundled_names
 
 

@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from svm2k.images._collections import class_folders, folder_contents, image_files, match_class
+from svm2k.images import image_files
+from svm2k.images._collections import class_folders, folder_contents, match_class
 
 
 def touch(root, *names):

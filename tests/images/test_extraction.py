@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from svm2k.images import _halves as halves
-from svm2k.images._extraction import extract_table
+from svm2k.images import extract_table
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from skimage import color, data, transform
 
 from svm2k.images import _halves as halves
 from svm2k.images import describe, load_bundled
-from svm2k.images._codebook import Codebook
+from svm2k.images._halves import Codebook
 
 
 @pytest.fixture(scope="module")

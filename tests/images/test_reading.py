@@ -9,8 +9,7 @@ import skimage.data
 import tifffile
 from PIL import ExifTags, Image, ImageOps
 
-from svm2k.images._halves import describe
-from svm2k.images._reading import read_grey
+from svm2k.images import describe, read_grey
 
 
 @pytest.fixture(scope="module")

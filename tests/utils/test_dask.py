@@ -16,8 +16,7 @@ from svm2k._utils.parallel import run_all, workers
 from svm2k.cli import main
 from svm2k.experiment import Settings, collect_splits
 from svm2k.experiment import _protocol as splits
-from svm2k.images._extraction import extract_table
-from svm2k.images._tasks import make_task
+from svm2k.images import extract_table, make_task
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")

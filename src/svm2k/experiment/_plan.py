@@ -21,8 +21,9 @@ from svm2k.images._collections import (
     usual_name,
 )
 from svm2k.images._extraction import extract_tables
+from svm2k.images._feature_table import FeatureTable
 from svm2k.images._recipes import Recipe, find_recipe, recipe_name
-from svm2k.images._tasks import FeatureTable, bundled_folder
+from svm2k.images._tasks import bundled_folder
 
 
 @dataclass(frozen=True)

@@ -30,11 +30,11 @@ from svm2k.experiment._settings import (
 )
 from svm2k.experiment._table import escape_markdown, interval_text, paired_difference
 from svm2k.images._collections import class_folders, match_class
-from svm2k.images._descriptions import file_checksum
-from svm2k.images._extraction import unreadable_message
+from svm2k.images._extraction import file_checksum, unreadable_message
+from svm2k.images._feature_table import FeatureTable
 from svm2k.images._reading import read_color
 from svm2k.images._recipes import find_recipe, recipe_name
-from svm2k.images._tasks import FeatureTable, Task, load_task, make_task
+from svm2k.images._tasks import Task, load_task, make_task
 
 # The notebook's parameters beside those of `default_parameters`. The last one ends their cell.
 _OWN_DEFAULTS = {

@@ -1,4 +1,5 @@
 from ._collections import image_files as image_files
+from ._collections import labeled_files as labeled_files
 from ._extraction import extract_table as extract_table
 from ._feature_table import FeatureTable as FeatureTable
 from ._halves import describe as describe
@@ -8,4 +9,3 @@ from ._tasks import load_bundled as load_bundled
 from ._tasks import load_task as load_task
 from ._tasks import make_task as make_task
 from ._transformer import PictureViews as PictureViews
-from ._transformer import labeled_files as labeled_files

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from svm2k._utils.files import STATE
@@ -114,6 +116,39 @@ def class_folders(data: str | os.PathLike[str]) -> dict[str, Path]:
     for line in imageless:
         warnings.warn(f"{data}: {line}", stacklevel=2)
     return folders
+
+
+def labeled_files(
+    folder: str | os.PathLike[str], unlabeled: str | os.PathLike[str] | None = None
+) -> tuple[list[Path], NDArray]:
+    """List the pictures in a folder of class folders, with the name of each one's class.
+
+    Parameters
+    ----------
+    folder : path
+        It holds one subfolder of pictures for each class.
+    unlabeled : path, optional
+        A folder of pictures with no label. It may be one of those subfolders.
+
+    Returns
+    -------
+    files : list of Path
+    y : ndarray of object
+        The class of each file, or None.
+    """
+    folders: dict[str | None, Path] = {
+        name: path
+        for name, path in class_folders(folder).items()
+        if unlabeled is None or not path.samefile(unlabeled)
+    }
+    if unlabeled is not None:
+        folders[None] = Path(unlabeled)
+    files = {label: image_files(path) for label, path in folders.items()}
+    for label, paths in files.items():
+        if not paths:
+            raise ValueError(f"{folders[label]} holds no image")
+    labels = [label for label, paths in files.items() for _ in paths]
+    return [path for paths in files.values() for path in paths], np.array(labels, dtype=object)
 
 
 def has_class_folders(data: Path) -> bool:

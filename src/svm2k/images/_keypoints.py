@@ -14,7 +14,7 @@ from scipy import ndimage
 from scipy.cluster.vq import vq
 from skimage.feature import SIFT
 
-from svm2k.images._grey import checked_grey, resample
+from svm2k.images._reading import checked_grey, resample
 
 
 class _KeypointSettings(TypedDict):
@@ -40,6 +40,11 @@ RECIPE: _KeypointSettings = {
 }
 WORDS_FILE = Path(__file__).parent / "data" / "keypoint_words.npz"
 WORDS_VERSION = 1
+# Earlier releases learned their words from a scaled copy of part of the collection. Stored feature
+# tables name that recipe, and a stored pipeline needs it to predict as it did.
+EARLIER_FINGERPRINT = "0f628148fa13529a"
+_EARLIER_WORDS_FILE = WORDS_FILE.with_name("keypoint_words_partial.npz")
+_EARLIER_MOST_PIXELS = 600_000
 
 _TRAINING_POINTS = 100_000
 _SIFT_LENGTH = 128
@@ -82,6 +87,11 @@ class Vocabulary:
 def describe(grey: ArrayLike) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Count the SIFT words and the moment words of a picture, at the size that it has."""
     return vocabulary().count(*local_descriptors(within_area(grey, RECIPE["most_pixels"])))
+
+
+def describe_with_earlier_words(grey: NDArray) -> tuple[NDArray, NDArray]:
+    descriptors = local_descriptors(within_area(grey, _EARLIER_MOST_PIXELS))
+    return vocabulary(_EARLIER_WORDS_FILE).count(*descriptors)
 
 
 def within_area(grey: ArrayLike, most_pixels: int) -> NDArray[np.float32]:

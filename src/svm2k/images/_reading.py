@@ -1,4 +1,4 @@
-"""Reading one image file with Pillow, into an upright array of levels from 0 to 1."""
+"""Reading a picture with Pillow into an upright array of levels from 0 to 1, and scaling it."""
 
 import io
 import math
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL import TiffImagePlugin as tiff
 
@@ -174,3 +174,20 @@ def _black_and_white(pixels: NDArray) -> tuple[float, float]:
     bits = max(8, int(span).bit_length())
     even_bits = bits + bits % 2
     return black, min(black + 2.0**even_bits - 1, float(np.iinfo(pixels.dtype).max))
+
+
+def checked_grey(grey: ArrayLike) -> NDArray[np.float32]:
+    grey = np.asarray(grey, dtype=np.float32)
+    if grey.ndim != 2 or grey.size == 0:
+        raise ValueError(f"A gray picture has shape (height, width); got {grey.shape}.")
+    if not (grey.min() >= 0 and grey.max() <= 1.001):
+        raise ValueError(
+            f"Gray levels must lie between 0 and 1; got {grey.min():g} to {grey.max():g}."
+        )
+    return grey
+
+
+def resample(grey: ArrayLike, height: int, width: int) -> NDArray[np.float32]:
+    """Bring a picture to this shape by bicubic interpolation, which may overshoot 0 and 1."""
+    image = Image.fromarray(checked_grey(grey))
+    return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))

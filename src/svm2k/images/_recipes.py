@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from svm2k.images import _earlier_keypoints
 from svm2k.images import _halves as halves
 from svm2k.images import _keypoints as keypoints
 from svm2k.images import _reading as reading
@@ -116,7 +115,7 @@ def _make_importable(folder: Path) -> None:
 
 def recipe_name(fingerprint: str) -> str | None:
     """Which built-in recipe has this fingerprint, or had it in an earlier release, if any."""
-    if fingerprint == _earlier_keypoints.FINGERPRINT:
+    if fingerprint == keypoints.EARLIER_FINGERPRINT:
         return "keypoints"
     return next((name for name in _BUILT_IN if _BUILT_IN[name].fingerprint() == fingerprint), None)
 

@@ -12,10 +12,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from svm2k._utils.parallel import workers
-from svm2k.images import _earlier_keypoints
-from svm2k.images._collections import class_folders, image_files
-from svm2k.images._descriptions import describe_files
-from svm2k.images._extraction import stack_views, unreadable_message
+from svm2k.images import _keypoints as keypoints
+from svm2k.images._extraction import describe_files, stack_views, unreadable_message
 from svm2k.images._recipes import Recipe, RecipeOrFunction, find_recipe
 
 
@@ -77,8 +75,8 @@ class PictureViews(TransformerMixin, BaseEstimator):
         recipe, fingerprint = find_recipe(self.features), getattr(self, "recipe_", None)
         if fingerprint in (None, recipe.fingerprint):
             return recipe
-        if recipe.features == "keypoints" and fingerprint == _earlier_keypoints.FINGERPRINT:
-            return Recipe(_earlier_keypoints.describe, _earlier_keypoints.FINGERPRINT)
+        if recipe.features == "keypoints" and fingerprint == keypoints.EARLIER_FINGERPRINT:
+            return Recipe(keypoints.describe_with_earlier_words, keypoints.EARLIER_FINGERPRINT)
         if recipe.folder and not hasattr(self, "_format_version"):
             warnings.warn(
                 f"Cannot tell whether {self.features} has changed since an earlier release fitted "
@@ -92,36 +90,3 @@ class PictureViews(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
         return tags
-
-
-def labeled_files(
-    folder: str | os.PathLike[str], unlabeled: str | os.PathLike[str] | None = None
-) -> tuple[list[Path], NDArray]:
-    """List the pictures in a folder of class folders, with the name of each one's class.
-
-    Parameters
-    ----------
-    folder : path
-        It holds one subfolder of pictures for each class.
-    unlabeled : path, optional
-        A folder of pictures with no label. It may be one of those subfolders.
-
-    Returns
-    -------
-    files : list of Path
-    y : ndarray of object
-        The class of each file, or None.
-    """
-    folders: dict[str | None, Path] = {
-        name: path
-        for name, path in class_folders(folder).items()
-        if unlabeled is None or not path.samefile(unlabeled)
-    }
-    if unlabeled is not None:
-        folders[None] = Path(unlabeled)
-    files = {label: image_files(path) for label, path in folders.items()}
-    for label, paths in files.items():
-        if not paths:
-            raise ValueError(f"{folders[label]} holds no image")
-    labels = [label for label, paths in files.items() for _ in paths]
-    return [path for paths in files.values() for path in paths], np.array(labels, dtype=object)
