@@ -15,7 +15,8 @@ from sklearn.preprocessing import normalize
 from svm2k import predicted_gain
 from svm2k._views.canonical import canonical_variates
 from svm2k.diagnosis._learning_curve import Population, expected_accuracy
-from svm2k.experiment._protocol import accuracy, draw_labeled
+from svm2k.experiment import draw_labeled
+from svm2k.experiment._protocol import accuracy
 from svm2k.experiment._split import MappedViews, Split
 from svm2k.images import load_task
 from svm2k.kernels import LowRankMap

@@ -16,8 +16,8 @@ from svm2k import SVM2K
 from svm2k.bounds import Complexity, rademacher_complexity
 from svm2k.bounds._cone_program import dual_model, primal_model
 from svm2k.bounds._models import TrainingRows
-from svm2k.experiment import Settings
-from svm2k.experiment._protocol import draw_labeled, make_model
+from svm2k.experiment import Settings, draw_labeled
+from svm2k.experiment._protocol import make_model
 from svm2k.images import load_task
 from svm2k_book import save_benchmark, sized
 from threadpoolctl import threadpool_limits

@@ -10,7 +10,8 @@ from itertools import product
 import numpy as np
 from svm2k.experiment import _methods as methods
 from svm2k.experiment import _protocol as protocol
-from svm2k.experiment._protocol import METHODS, accuracy, draw_labeled
+from svm2k.experiment import draw_labeled
+from svm2k.experiment._protocol import METHODS, accuracy
 from svm2k.experiment._split import Split
 from svm2k_book import sized
 

@@ -20,8 +20,9 @@ import numpy as np
 import pandas as pd
 from svm2k import CollapseWarning
 from svm2k._utils.files import atomic_write
+from svm2k.experiment import draw_labeled
 from svm2k.experiment._methods import shortcut_scores
-from svm2k.experiment._protocol import accuracy, draw_labeled
+from svm2k.experiment._protocol import accuracy
 from svm2k.experiment._split import MappedViews
 from svm2k.experiment._table import mean_and_interval
 from svm2k.images import load_task

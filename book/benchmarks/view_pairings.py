@@ -11,9 +11,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from sklearn.preprocessing import normalize
-from svm2k.experiment import Settings
+from svm2k.experiment import Settings, draw_labeled
 from svm2k.experiment import _protocol as protocol
-from svm2k.experiment._protocol import accuracy, draw_labeled
+from svm2k.experiment._protocol import accuracy
 from svm2k.experiment._split import MappedViews, Split
 from svm2k.images import load_task
 from svm2k.images._halves import codebooks, fingerprint, word_columns

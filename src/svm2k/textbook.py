@@ -72,7 +72,10 @@ class Hyperplane:
 
 
 def margin(X: ArrayLike, y: ArrayLike, plane: Hyperplane) -> float:
-    """Return the margin :eq:`eq-margin-margin`, which is negative if a point is misclassified."""
+    """Return the margin :eq:`eq-margin-margin`, ``min_i y_i f(x_i) / |w|``.
+
+    It is negative if a point is misclassified.
+    """
     X, y = _check_sample(X, y)
     if not plane.w.any():
         raise ValueError("w = 0 defines no hyperplane, so there is no margin.")
@@ -81,6 +84,10 @@ def margin(X: ArrayLike, y: ArrayLike, plane: Hyperplane) -> float:
 
 def hard_margin(X: ArrayLike, y: ArrayLike) -> Hyperplane:
     """Return the hyperplane of largest margin, by solving :eq:`eq-margin-hard` with cvxpy.
+
+    The problem is::
+
+        min 1/2 |w|^2   subject to   y_i (w'x_i + b) >= 1
 
     Raises
     ------
@@ -110,16 +117,23 @@ def hard_margin(X: ArrayLike, y: ArrayLike) -> Hyperplane:
 
 
 def soft_margin(X: ArrayLike, y: ArrayLike, C: float = 1.0) -> Hyperplane:
-    """Return the soft-margin hyperplane, by solving :eq:`eq-soft-margin-qp` with cvxpy."""
+    """Return the soft-margin hyperplane, by solving :eq:`eq-soft-margin-qp` with cvxpy.
+
+    The problem is::
+
+        min 1/2 |w|^2 + C sum_i xi_i   subject to   y_i (w'x_i + b) >= 1 - xi_i,  xi_i >= 0
+    """
     X, y = _check_sample(X, y, both_classes=True)
     _check_positive("C", C)
     return _solve_primal(X, y, C, largest=C)
 
 
 def objective(X: ArrayLike, y: ArrayLike, plane: Hyperplane, C: float = 1.0) -> float:
-    """Return :eq:`eq-soft-margin-objective`: half the squared norm plus `C` times the loss.
+    """Return the soft-margin objective :eq:`eq-soft-margin-objective`.
 
-    The loss is the sum of the examples' hinge losses.
+    It is half the squared norm, plus `C` times the sum of the hinge losses::
+
+        1/2 |w|^2 + C sum_i max(0, 1 - y_i f(x_i))
     """
     X, y = _check_sample(X, y)
     _check_positive("C", C)
@@ -129,7 +143,12 @@ def objective(X: ArrayLike, y: ArrayLike, plane: Hyperplane, C: float = 1.0) -> 
 def subgradient(
     X: ArrayLike, y: ArrayLike, plane: Hyperplane, C: float = 1.0
 ) -> tuple[_Array, float]:
-    """Return the subgradient :eq:`eq-soft-margin-subgradient`, in ``w`` and in ``b``."""
+    """Return the subgradient :eq:`eq-soft-margin-subgradient`, in ``w`` and in ``b``.
+
+    With sums over the examples that have ``y_i f(x_i) < 1``, it is::
+
+        s_w = w - C sum_i y_i x_i,   s_b = -C sum_i y_i
+    """
     X, y = _check_sample(X, y)
     _check_positive("C", C)
     return _subgradient(X, y, plane, C)
@@ -146,6 +165,10 @@ def descend(
     seed: int = 0,
 ) -> tuple[Hyperplane, _Array]:
     """Minimize the soft-margin objective by subgradient descent, :eq:`eq-soft-margin-step`.
+
+    Step ``t`` moves ``v = (w, b)`` against a subgradient ``s``::
+
+        v <- v - h_1 / sqrt(t) s
 
     Parameters
     ----------
@@ -200,6 +223,11 @@ def descend(
 
 def kernel_svm(K: ArrayLike, y: ArrayLike, C: float = 1.0) -> tuple[_Array, float]:
     """Solve the dual :eq:`eq-kernels-dual` for the Gram matrix `K` with cvxpy.
+
+    The problem is::
+
+        max          sum_i alpha_i - 1/2 sum_ij alpha_i y_i K_ij y_j alpha_j
+        subject to   sum_i alpha_i y_i = 0,  0 <= alpha_i <= C
 
     Returns
     -------

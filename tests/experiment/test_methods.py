@@ -8,11 +8,11 @@ import pytest
 from scipy import linalg
 from sklearn.svm import SVC
 
-from svm2k.experiment import Settings
+from svm2k.experiment import Settings, draw_labeled
 from svm2k.experiment import _methods as methods
 from svm2k.experiment import _protocol as protocol
 from svm2k.experiment._methods import Method, MethodFit, choose
-from svm2k.experiment._protocol import METHODS, draw_labeled, run_split
+from svm2k.experiment._protocol import METHODS, run_split
 from svm2k.experiment._split import MappedViews, Split
 from svm2k.images import Task
 

@@ -9,15 +9,8 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 from svm2k import CollapseWarning
-from svm2k.experiment import Settings, _split
-from svm2k.experiment._protocol import (
-    METHODS,
-    TITLES,
-    accuracy,
-    draw_labeled,
-    make_model,
-    run_split,
-)
+from svm2k.experiment import Settings, _split, draw_labeled
+from svm2k.experiment._protocol import METHODS, TITLES, accuracy, make_model, run_split
 from svm2k.images import Task, load_task
 from svm2k_book import load_benchmark
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from svm2k.experiment._protocol import draw_labeled
+from svm2k.experiment import draw_labeled
 
 
 def test_splits_are_seeded_uniform_and_hold_both_classes():

@@ -1,4 +1,5 @@
 from ._protocol import collect_splits as collect_splits
+from ._protocol import draw_labeled as draw_labeled
 from ._protocol import summarize as summarize
 from ._results import load_results as load_results
 from ._settings import Settings as Settings

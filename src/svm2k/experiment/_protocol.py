@@ -1,4 +1,17 @@
-"""The protocol of Table 1."""
+"""The protocol of Table 1 (Section 4 of Szedmak and Shawe-Taylor), from top to bottom.
+
+For each class of images, against the background:
+
+1. Keep the labels of a random 5% of the images, and hide the others.  `draw_labeled`
+2. Fit an SVM to the two views side by side, and fit SVM_2K.           `concatenated_svm`, `svm2k`
+3. Measure the accuracy and the Rademacher complexity of each.         `run_split`
+4. Do that ten times.                                                  `collect_splits`
+5. Report the means, and the standard deviation of the accuracy.       `summarize`
+
+The paper does not give its features, its kernels, its C and C_eta, or the radius of its
+complexities. `Settings` holds our choices. Nor does it say which images are scored: we score the
+unlabeled ones. The baselines of `_methods` and the second, inductive fit are our additions.
+"""
 
 import os
 import warnings
@@ -52,11 +65,28 @@ _INDUCTIVE_FOLDS = 5
 _SPLITS_AT_A_TIME_ON_DASK = 10
 
 
+# Step 1: the labeled rows
+
+
 def draw_labeled(y: NDArray, fraction: float, seed: int) -> NDArray[np.bool_]:
     """Mark a uniformly random subset of the rows as labeled.
 
-    The subset has at least two rows, leaves at least one, and is drawn again until it holds
-    both classes.
+    The paper labels 5% of the images at random, and so does each split of Table 1. Here the subset
+    has at least two rows, leaves at least one, and is drawn again until it holds both classes.
+
+    Parameters
+    ----------
+    y : array of shape (n,)
+        The true class of every row, of which there must be two.
+    fraction : float
+        The share of the rows that keep their labels.
+    seed : int
+        With a seed from the column ``seed`` of the results, this gives that split's labeled rows.
+
+    Returns
+    -------
+    ndarray of bool, of shape (n,)
+        True for a labeled row.
     """
     if isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0:
         raise ValueError(f"A seed must be a whole number, 0 or more; got {seed!r}.")
@@ -87,8 +117,17 @@ def draw_split(task: Task, seed: int, settings: Settings) -> tuple[Split, Split 
     return split, replace(split, left_out=fold) if can_leave_out else None
 
 
+# Step 2: the two methods
+
+
 def concatenated_svm(split: Split, rank: int | None, C: float) -> MethodFit:
-    """The paper's baseline."""
+    """The paper's baseline: one SVM on both views side by side, fitted to the labeled rows alone.
+
+        min  1/2 |w|^2 + C sum_i xi_i
+        s.t. y_i (w . (x_i^1, x_i^2) + b) >= 1 - xi_i,  xi_i >= 0
+
+    The kernel of the joined features is the sum K_1 + K_2 of the views' kernels.
+    """
     return kernel_svm(split, np.add(*split.kernels(rank)), C)
 
 
@@ -99,7 +138,13 @@ def svm2k(
     C_eta: float | str,
     tol: float = 1e-6,
 ) -> MethodFit:
-    """The paper's problem."""
+    """The paper's problem (1): an SVM f_k = w_k . x^k + b_k on each view, and their agreement.
+
+        min  sum_k (1/2 |w_k|^2 + C_k sum_i xi_ki) + C_eta sum_j |f_1(u_j) - f_2(u_j)|
+        s.t. y_i f_k(x_i) >= 1 - xi_ki,  xi_ki >= 0
+
+    Here i runs over the labeled rows, and j over the unlabeled ones.
+    """
     kernel, training, every_row = svm2k_inputs(split, rank)
     model = SVM2K(C=C, C_eta=C_eta, kernel=kernel, tol=tol, class_weight=split.class_weight)
     model.fit(training, np.where(split.labeled, split.labels, np.nan)[split.seen])
@@ -128,6 +173,7 @@ def make_model(settings: Settings) -> SVM2K:
     )
 
 
+# The rows of our Table 1, in order. The first two are the paper's.
 METHODS = {
     "svm_concatenated": Method(
         "SVM, concatenated views",
@@ -170,13 +216,20 @@ VOTE = "svm2k_vote"
 TITLES = {name: method.title for name, method in METHODS.items()} | {VOTE: "SVM_2K, vote of signs"}
 
 
+# Step 3: the measurements on one split
+
+
 def accuracy(scores: NDArray, y: NDArray, rows: NDArray) -> float:
     """The percentage of `rows` whose score has the sign of y; a zero counts as half."""
     return float(50 * np.mean(1 + np.sign(scores[rows]) * y[rows]))
 
 
 def _scores(fits: Mapping[str, MethodFit]) -> dict[str, NDArray]:
-    """Each method's score of every row. SVM_2K has a second one, the paper's vote of signs."""
+    """Each method's score of every row.
+
+    SVM_2K has two. Its own is (f_1 + f_2) / 2, which Theorem 1 is about. The other is the decision
+    function of Section 2, (sign f_1 + sign f_2) / 2, which is zero wherever the views disagree.
+    """
     scores = {}
     for name, fit in fits.items():
         scores[name] = fit.scores
@@ -192,8 +245,16 @@ def _complexities(
     radius: float | None,
     seed: int,
 ) -> dict[str, float]:
-    """Both Rademacher complexities under the printed D-hat, from the same draws of the signs."""
+    """Both empirical Rademacher complexities (Definition 2), from the same draws of the signs.
+
+        R-hat = E_sigma sup_f |2 / m_L sum_i sigma_i f(x_i)|,  each sigma_i being +1 or -1
+
+    For the SVM, f has |(w, b)| <= radius. For SVM_2K (Appendix B), f = (f_1 + f_2) / 2, each view
+    has |(w_k, b_k)| <= radius, and the mean of |f_1 - f_2| on the unlabeled rows is at most the
+    printed D-hat. With no `radius`, each model's own norm takes its place.
+    """
     svm, svm2k = fits["svm_concatenated"], fits["svm2k"]
+    assert isinstance(svm2k.model, SVM2K)
     gram = np.add(*split.kernels(chosen["svm_concatenated"]["rank"]))[split.labeled]
     _, tables, _ = svm2k_inputs(split, chosen["svm2k"]["rank"])
     if radius is None:
@@ -287,6 +348,9 @@ def _as_text(hyperparameters: MethodSettings) -> str:
     return ", ".join(f"{name}={spelled(value)}" for name, value in hyperparameters.items())
 
 
+# Step 4: many splits
+
+
 def collect_splits(
     task: Task,
     seeds: Iterable[int],
@@ -298,7 +362,8 @@ def collect_splits(
 ) -> pd.DataFrame:
     """Run every method on several splits into labeled and unlabeled rows, one for each seed.
 
-    The result does not depend on `jobs`, `scheduler` or `store`.
+    The paper takes ten splits, and our Table 1 those of ``seeds=range(10)``. The result does not
+    depend on `jobs`, `scheduler` or `store`.
 
     Parameters
     ----------
@@ -363,8 +428,11 @@ def compute_split(task: Task, seed: int, settings: Settings) -> pd.DataFrame:
         return run_split(task, seed, settings)
 
 
+# Step 5: the figures of the table
+
+
 def summarize(rows: pd.DataFrame) -> pd.DataFrame:
-    """Average per-split rows for each class and method.
+    """Average per-split rows for each class and method, which gives the figures of Table 1.
 
     Parameters
     ----------

@@ -12,7 +12,7 @@ AUTO: Final = "auto"
 Auto = Literal["auto"]
 # In the class notebook, this stands for the value that the recipe carries.
 CARRIED = "recipe"
-_DEFAULT_SEEDS: dict[str, Any] = {"n_splits": 10, "first_seed": 0}
+_DEFAULT_SEEDS: dict[str, Any] = {"n_splits": 10, "first_seed": 0}  # The paper takes ten splits.
 # `svm2k reproduce` passes some parameters in this variable, as JSON, so that the executed notebook
 # does not record them: the number of jobs, a scheduler, scratch files and private folders.
 OVERRIDES_VARIABLE = "SVM2K_NOTEBOOK_OVERRIDES"
@@ -30,7 +30,7 @@ class Settings:
     Attributes
     ----------
     labeled_fraction : float
-        The share of the images that keep their labels.
+        The share of the images that keep their labels. The paper's is 5%.
     C, C_eta, rank
         The hyperparameters of :class:`svm2k.SVM2K`. ``C`` may be a pair, with a value for each
         view, and ``rank=None`` leaves the views as they are.
