@@ -7,10 +7,10 @@ from itertools import product
 import numpy as np
 from sklearn.metrics.pairwise import additive_chi2_kernel, euclidean_distances
 from sklearn.preprocessing import normalize
-from svm2k.images import _halves as halves
 from svm2k.images import extract_table, load_task, make_task
 from svm2k.images._collections import class_folders, match_class
 from svm2k.kernels import LowRankMap
+from svm2k_book.recipes import word_columns
 
 from picture_conditions import BOXES, CONDITIONS, ORIGINAL, SCALED, describe_condition
 from search_spaces import CLASSES
@@ -85,7 +85,7 @@ def encoded(cell, name, describe):
         case "root frequencies":
             return [np.sqrt(normalize(view, "l1")) for view in table("counts")]
         case "HOG and patches":
-            joined, columns = np.hstack(table("halves")), halves.word_columns()
+            joined, columns = np.hstack(table("halves")), word_columns()
             return [normalize(joined[:, columns[kind].ravel()]) for kind in ("hog", "patches")]
         case "networks":
             task = make_task(network_table(name), network_table("background"))

@@ -17,6 +17,7 @@ from svm2k.images import _halves as halves
 from svm2k.images import _keypoints as keypoints
 from svm2k.images import load_bundled, load_task, read_grey
 from svm2k.images._collections import class_folders, match_class
+from svm2k_book.recipes import learn_vocabulary
 
 from two_view_tasks import data_folder
 
@@ -92,7 +93,7 @@ def describe_condition(condition, classes, local_descriptors=keypoints.local_des
     if condition == ORIGINAL:
         words = keypoints.vocabulary()
     else:
-        words = keypoints.Vocabulary.learn([pair for own in descriptors.values() for pair in own])
+        words = learn_vocabulary([pair for own in descriptors.values() for pair in own])
     for name, own in descriptors.items():
         described[name]["counts"] = as_views(words.count(*pair) for pair in own)
         distances = as_views(least_distances(words, *pair) for pair in own)

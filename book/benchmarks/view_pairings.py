@@ -16,8 +16,9 @@ from svm2k.experiment import _protocol as protocol
 from svm2k.experiment._protocol import accuracy
 from svm2k.experiment._split import MappedViews, Split
 from svm2k.images import load_task
-from svm2k.images._halves import codebooks, fingerprint, word_columns
+from svm2k.images._halves import codebooks, fingerprint
 from svm2k_book import save_benchmark, sized
+from svm2k_book.recipes import word_columns
 
 CLASSES = sized(("airplanes", "faces", "motorbikes"), ("faces",))
 SEEDS = sized(range(100, 130), [100])

@@ -17,9 +17,8 @@ from svm2k._utils.files import atomic_write
 from svm2k.images import _halves as halves
 from svm2k.images import _keypoints as keypoints
 from svm2k.images import extract_table, image_files, read_grey
-from svm2k.images._halves import Codebook
 from svm2k.images._tasks import BUNDLED
-from svm2k_book.photographs import training_pictures
+from svm2k_book.recipes import learn_codebook, learn_vocabulary, training_pictures
 
 FOLDERS = {
     "airplanes": "airplanes_side",
@@ -38,7 +37,7 @@ def write_codebooks() -> None:
     arrays = {"format_version": halves.CODEBOOK_VERSION}
     for name, descriptor in halves.DESCRIPTORS.items():
         grids = np.array([descriptor(picture) for picture in pictures])
-        codebook = Codebook.learn(grids, **halves.RECIPE["codebook"])
+        codebook = learn_codebook(grids, **halves.RECIPE["codebook"])
         for part in ("mean", "projection", "words"):
             arrays[f"{name}_{part}"] = getattr(codebook, part).astype(np.float32)
     write_arrays(halves.CODEBOOK_FILE, arrays)
@@ -48,7 +47,7 @@ def write_keypoint_words(collection: Path) -> None:
     """Learn from all the collection's interest points, whatever their class."""
     files = [file for folder in FOLDERS.values() for file in image_files(collection / folder)]
     pictures = (keypoints.within_area(read_grey(f), keypoints.RECIPE["most_pixels"]) for f in files)
-    words = keypoints.Vocabulary.learn(list(map(keypoints.local_descriptors, pictures)))
+    words = learn_vocabulary(list(map(keypoints.local_descriptors, pictures)))
     write_arrays(keypoints.WORDS_FILE, {"format_version": keypoints.WORDS_VERSION, **vars(words)})
 
 

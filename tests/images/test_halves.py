@@ -72,21 +72,6 @@ def test_residuals_are_the_sums_of_offsets_from_the_nearest_word():
     np.testing.assert_allclose(codebook.residuals(grid, hardness=50), expected, atol=1e-12)
 
 
-def test_learned_words_run_from_left_to_right():
-    grids = np.random.default_rng(0).normal(size=(5, 6, 8, 4))
-    codebook = Codebook.learn(grids, n_words=10, n_components=3, span=4.0)
-    assert np.all(np.diff(codebook.words[:, -1]) >= 0)
-    assert codebook.words[0, -1] < -0.5 < 0.5 < codebook.words[-1, -1]
-
-
-def test_word_columns_locate_each_word(picture):
-    codebook = halves.codebooks()["hog"]
-    grid = halves.hog_grid(halves.resize(picture))
-    residuals = codebook.residuals(grid, halves.RECIPE["hardness"])
-    stored = np.concatenate(describe(picture))[halves.word_columns()["hog"]]
-    np.testing.assert_array_equal(np.sign(stored[stored != 0]), np.sign(residuals[stored != 0]))
-
-
 def test_the_fingerprint_follows_the_recipe(monkeypatch):
     before = halves.fingerprint()
     monkeypatch.setitem(halves.RECIPE, "hardness", 49.0)

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Self, TypedDict
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -62,7 +62,6 @@ RECIPE: _HalvesSettings = {
 CODEBOOK_FILE = Path(__file__).parent / "data" / "codebooks.npz"
 CODEBOOK_VERSION = 1
 
-_TRAINING_POINTS = 20_000
 _HOG_EPSILON = 1e-5  # What scikit-image adds to a block's sum before dividing by it.
 
 
@@ -79,27 +78,9 @@ class Codebook:
     words: NDArray
     span: float
 
-    @classmethod
-    def learn(cls, grids: NDArray, n_words: int, n_components: int, span: float) -> Self:
-        """Learn from descriptor grids of shape (pictures, rows, columns, descriptor length)."""
-        # Imported here, so that the processes that only describe pictures start quickly.
-        from sklearn.cluster import KMeans
-        from sklearn.decomposition import PCA
-
-        pca = PCA(n_components, svd_solver="covariance_eigh")
-        pca.fit(grids.reshape(-1, grids.shape[-1]))
-        # Each component is divided by the square root of its standard deviation, which is half of
-        # whitening, and the total variance is brought to one.
-        spread = np.sqrt(pca.explained_variance_)
-        projection = pca.components_.T / np.sqrt(spread * spread.sum())
-        points = np.concatenate([_points(grid, pca.mean_, projection, span) for grid in grids])
-        sample = np.random.default_rng(0).permutation(points)[:_TRAINING_POINTS]
-        words = KMeans(n_words, n_init=1, max_iter=30, random_state=0).fit(sample).cluster_centers_
-        return cls(pca.mean_, projection, words[np.argsort(words[:, -1])], span)
-
     def points(self, grid: NDArray) -> NDArray:
         """Each projected descriptor followed by its position, one row a descriptor."""
-        return _points(grid, self.mean, self.projection, self.span)
+        return placed_points(grid, self.mean, self.projection, self.span)
 
     def memberships(self, points: NDArray, hardness: float) -> NDArray:
         """How much each point belongs to each word; every row sums to one."""
@@ -114,7 +95,7 @@ class Codebook:
         return weights.T @ points - weights.sum(axis=0)[:, None] * self.words
 
 
-def _points(grid: NDArray, mean: NDArray, projection: NDArray, span: float) -> NDArray:
+def placed_points(grid: NDArray, mean: NDArray, projection: NDArray, span: float) -> NDArray:
     rows, columns = grid.shape[:2]
     position = (np.indices((rows, columns)).reshape(2, -1).T + 0.5) / (rows, columns) - 0.5
     projected = (grid.reshape(rows * columns, -1) - mean) @ projection
@@ -201,13 +182,6 @@ def keep_signs(values: NDArray) -> NDArray:
     # The floor keeps rounding errors in unused words from becoming signs.
     threshold = max(np.partition(sizes, -n_kept - 1)[-n_kept - 1], 1e-9)
     return np.where(sizes > threshold, np.sign(values), 0) / np.sqrt(n_kept)
-
-
-def word_columns() -> dict[str, NDArray]:
-    """Where each descriptor's words lie in the two views side by side, one row a word."""
-    n_words, length = codebooks()["hog"].words.shape
-    columns = np.arange(len(DESCRIPTORS) * n_words * length).reshape(2, len(DESCRIPTORS), -1)
-    return {name: columns[:, k].reshape(n_words, length) for k, name in enumerate(DESCRIPTORS)}
 
 
 def sharpness(grey: ArrayLike) -> float:

@@ -2,11 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Self, TypedDict
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -46,7 +45,6 @@ EARLIER_FINGERPRINT = "0f628148fa13529a"
 _EARLIER_WORDS_FILE = WORDS_FILE.with_name("keypoint_words_partial.npz")
 _EARLIER_MOST_PIXELS = 600_000
 
-_TRAINING_POINTS = 100_000
 _SIFT_LENGTH = 128
 _SMALLEST_SIDE = 12  # scikit-image's smallest octave
 
@@ -58,23 +56,6 @@ class Vocabulary:
     sift_words: NDArray
     moment_words: NDArray
     moment_scale: NDArray
-
-    @classmethod
-    def learn(cls, descriptors: Sequence[tuple[NDArray, NDArray]]) -> Self:
-        """Cluster a uniform sample of the `local_descriptors` of many pictures."""
-        # Imported here, so that the processes that only describe pictures start quickly.
-        from sklearn.cluster import KMeans
-
-        def words(points: NDArray) -> NDArray:
-            kmeans = KMeans(RECIPE["n_words"], n_init=1, max_iter=50, random_state=0)
-            return kmeans.fit(points.astype(np.float32)).cluster_centers_.astype(np.float16)
-
-        sift, moments = (
-            np.concatenate(parts, dtype=np.float32) for parts in zip(*descriptors, strict=True)
-        )
-        sample = np.random.default_rng(0).permutation(len(sift))[:_TRAINING_POINTS]
-        scale = moments[sample].std(axis=0, dtype=np.float64)
-        return cls(words(sift[sample]), words(moments[sample] / scale), scale)
 
     def count(self, sift: NDArray, moments: NDArray) -> tuple[NDArray, NDArray]:
         """How many of a picture's descriptors are nearest to each word."""
