@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from svm2k._storage.arrays import as_levels
 from svm2k._utils.files import atomic_write
 
 FORMAT_VERSION = 1
-_MAX_LEVELS = 256
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,10 +128,9 @@ class FeatureTable:
         }
         for k, view in enumerate(self.views, start=1):
             # A view takes few distinct values, so one byte an entry is usually enough.
-            levels, codes = np.unique(view, return_inverse=True)
-            if len(levels) <= _MAX_LEVELS:
-                arrays[f"levels{k}"] = levels
-                view = codes.reshape(view.shape).astype(np.uint8)
+            packed = as_levels(view)
+            if packed and packed[1].dtype == np.uint8:
+                arrays[f"levels{k}"], view = packed
             arrays[f"view{k}"] = view
         buffer = io.BytesIO()
         np.savez_compressed(buffer, **arrays)
