@@ -34,7 +34,7 @@ CREDIT = (
 
 def write_codebooks() -> None:
     pictures = training_pictures()
-    arrays = {"format_version": halves.CODEBOOK_VERSION}
+    arrays = {}
     for name, descriptor in halves.DESCRIPTORS.items():
         grids = np.array([descriptor(picture) for picture in pictures])
         codebook = learn_codebook(grids, **halves.RECIPE["codebook"])
@@ -48,7 +48,7 @@ def write_keypoint_words(collection: Path) -> None:
     files = [file for folder in FOLDERS.values() for file in image_files(collection / folder)]
     pictures = (keypoints.within_area(read_grey(f), keypoints.RECIPE["most_pixels"]) for f in files)
     words = learn_vocabulary(list(map(keypoints.local_descriptors, pictures)))
-    write_arrays(keypoints.WORDS_FILE, {"format_version": keypoints.WORDS_VERSION, **vars(words)})
+    write_arrays(keypoints.WORDS_FILE, vars(words))
 
 
 def write_arrays(path: Path, arrays: dict) -> None:

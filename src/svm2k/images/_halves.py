@@ -60,7 +60,6 @@ RECIPE: _HalvesSettings = {
     "weights": {"daisy": 1.0, "hog": 0.6, "patches": 1.0},
 }
 CODEBOOK_FILE = Path(__file__).parent / "data" / "codebooks.npz"
-CODEBOOK_VERSION = 1
 
 _HOG_EPSILON = 1e-5  # What scikit-image adds to a block's sum before dividing by it.
 
@@ -199,8 +198,6 @@ def sharpness(grey: ArrayLike) -> float:
 def codebooks() -> dict[str, Codebook]:
     """The shipped codebooks, learned once from photographs that come with scikit-image."""
     with np.load(CODEBOOK_FILE) as stored:
-        if stored["format_version"] != CODEBOOK_VERSION:
-            raise ValueError(f"{CODEBOOK_FILE} has an unknown format version; reinstall svm2k.")
         return {
             name: Codebook(
                 mean=stored[f"{name}_mean"].astype(np.float64),

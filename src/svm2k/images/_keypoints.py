@@ -38,7 +38,6 @@ RECIPE: _KeypointSettings = {
     "most_pixels": 800_000,
 }
 WORDS_FILE = Path(__file__).parent / "data" / "keypoint_words.npz"
-WORDS_VERSION = 1
 # Earlier releases learned their words from a scaled copy of part of the collection. Stored feature
 # tables name that recipe, and a stored pipeline needs it to predict as it did.
 EARLIER_FINGERPRINT = "0f628148fa13529a"
@@ -125,8 +124,6 @@ def gradient_moments(patches: NDArray) -> NDArray:
 def vocabulary(path: Path = WORDS_FILE) -> Vocabulary:
     """The shipped words, learned once from the paper's collection, without its labels."""
     with np.load(path) as stored:
-        if stored["format_version"] != WORDS_VERSION:
-            raise ValueError(f"{path} has an unknown format version; reinstall svm2k.")
         return Vocabulary(stored["sift_words"], stored["moment_words"], stored["moment_scale"])
 
 
