@@ -104,6 +104,10 @@ class NotebookRun:
     failure: str | None = None
 
     @property
+    def has_ended(self) -> bool:
+        return self.rows is not None or self.failure is not None
+
+    @property
     def notebook_file(self) -> str:
         return f"{self.plan.folder}notebooks/{self.name}.ipynb"
 
@@ -140,9 +144,7 @@ class NotebookRun:
         inputs = [self.task_hash, parameters, TEMPLATE.read_bytes(), versions()]
         return joblib.hash([inputs, results], "sha1")
 
-    def count_finished_splits(self) -> int:
-        if self.rows is not None or self.failure is not None:
-            return len(self.plan.seeds)
+    def count_stored_splits(self) -> int:
         return sum(self.splits.get(seed) is not None for seed in self.plan.seeds)
 
     def __str__(self) -> str:
@@ -219,7 +221,7 @@ class _Batch:
 
     def run_notebooks(self, jobs: int, scheduler: str | None) -> None:
         """Execute the notebooks that are not up to date."""
-        pending = [run for run in self.runs if run.rows is None and run.failure is None]
+        pending = [run for run in self.runs if not run.has_ended]
         if not pending:
             return
         # Three notebooks on two jobs run together, since a second round would leave one job idle.
@@ -233,7 +235,10 @@ class _Batch:
             calls.append((number, (TEMPLATE, parameters, overrides, folders[number])))
 
         def count_splits() -> int:
-            return sum(run.count_finished_splits() for run in pending)
+            # The notebooks start in order, so only the first unfinished ones can have new splits.
+            running = [run for run in pending if not run.has_ended][:n_at_once]
+            n_ended = sum(len(run.plan.seeds) for run in pending if run.has_ended)
+            return n_ended + sum(run.count_stored_splits() for run in running)
 
         total = sum(len(run.plan.seeds) for run in pending)
         bar = progress.bar("Splits", self.show_progress, total=total, unit="split")
