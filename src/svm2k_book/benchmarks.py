@@ -11,7 +11,7 @@ import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,7 @@ def sized(full: _Size, trial: _Size) -> _Size:
     return trial if _TRIAL in os.environ else full
 
 
-def save_benchmark(name: str, frame: pd.DataFrame, **notes: Any) -> Path:
+def save_benchmark(name: str, frame: pd.DataFrame, **notes: object) -> Path:
     """Write `frame` to results/`name`.csv beside this file, with floats to eight digits.
 
     The file also records the command, the commit, the versions, the hardware and `notes`. Named
@@ -84,7 +84,7 @@ def load_benchmark(name: str) -> pd.DataFrame:
     frame = pd.read_csv(
         io.StringIO(text), skiprows=len(header), keep_default_na=False, na_values=[""]
     )
-    frame.attrs = record
+    frame.attrs.update(record)
     return frame
 
 

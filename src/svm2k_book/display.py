@@ -6,13 +6,14 @@ import html
 import io
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import pandas as pd
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_Value = TypeVar("_Value")
 # MyST-NB lifts outputs with this prefix out of the page and keeps them for `{glue:text}`.
 _GLUE_PREFIX = "application/papermill.record/"
 _WHY_STILL = (
@@ -22,21 +23,21 @@ _WHY_STILL = (
 )
 
 
-def publish(bundle: dict[str, str], metadata: dict[str, Any] | None = None) -> None:
+def publish(bundle: dict[str, str], metadata: dict[str, object] | None = None) -> None:
     """Add one output, given as a map from MIME type to content, to the running cell."""
     from IPython.display import display
 
     display(bundle, raw=True, metadata=metadata)
 
 
-def format_number(value: Any, spec: str) -> str:
+def format_number(value: object, spec: str) -> str:
     """Format `value`, without the sign of a rounded zero, which differs between machines."""
     text = format(value, spec)
     rounds_to_zero = text.startswith("-0") and not set(text) & set("123456789")
-    return format(0 * abs(value), spec) if rounds_to_zero else text
+    return format(0.0, spec) if rounds_to_zero else text
 
 
-def glue(name: str, value: Any, spec: str = "") -> None:
+def glue(name: str, value: object, spec: str = "") -> None:
     """Keep `value`, formatted by `spec`, for ``{glue:text}`name``` in the prose.
 
     nbval compares the text ``name = value``. Jupyter prefers the empty HTML, and shows nothing.
@@ -67,7 +68,7 @@ def show_table(
         names = [name or " " * (i + 1) for i, name in enumerate(frame.index.names)]
         frame = frame.rename_axis(names).reset_index()
 
-    def cell(value: Any, column: Any = None) -> str:
+    def cell(value: object, column: str = "") -> str:
         if pd.api.types.is_scalar(value) and pd.isna(value):
             return ""
         if pd.api.types.is_float(value):
@@ -90,7 +91,7 @@ def image_tag(figure: "Figure", alt: str, attributes: str = 'style="max-width:10
     return f'<img src="{source}" alt="{html.escape(alt)}" {attributes}>'
 
 
-def script_literal(value: Any) -> str:
+def script_literal(value: object) -> str:
     """`value` as JavaScript that cannot end the script element around it."""
     return json.dumps(value, separators=(",", ":")).replace("</", r"<\/")
 
@@ -113,8 +114,8 @@ def publish_interactive(name: str, *, still: str, script: str, text: str, style:
 
 
 def slider(
-    draw: Callable[[Any], "Figure"],
-    values: Sequence[Any],
+    draw: Callable[[_Value], "Figure"],
+    values: Sequence[_Value],
     *,
     label: str,
     alt: str,

@@ -1,7 +1,7 @@
 """Drawing points and classifiers in the plane."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from svm2k_book.style import COLORS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.typing import LineStyleType
 
 
 def draw_points(ax: "Axes", X: NDArray, y: NDArray, size: float = 36) -> None:
@@ -55,7 +56,7 @@ def draw_boundary(
     score: Callable[[NDArray], NDArray],
     *,
     color: str = "black",
-    linestyle: Any = "-",
+    linestyle: "LineStyleType" = "-",
     label: str | None = None,
     band: bool = False,
 ) -> None:

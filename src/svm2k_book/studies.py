@@ -1,8 +1,8 @@
 """Pieces of the long studies that their chapters run again as a check."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -106,14 +106,16 @@ def measure(trial: Trial, C: float, C_eta: float) -> dict[str, float]:
     }
 
 
-def best_separate_C(trials: Any) -> float:
+def best_separate_C(trials: Iterable[Trial]) -> float:
     """The C that suits two separate SVMs best. Pass other trials than those to be reported."""
     values_of_C = [0.1, 0.3, 1.0, 3.0, 10.0, 30.0]
     scores = [[_separate(trial, C)["accuracy"] for C in values_of_C] for trial in trials]
     return values_of_C[np.mean(scores, axis=0).argmax()]
 
 
-def gains(trials: Any, C: float, C_etas: list[float], separate_C: float) -> pd.DataFrame:
+def gains(
+    trials: Iterable[Trial], C: float, C_etas: list[float], separate_C: float
+) -> pd.DataFrame:
     """For each C_eta, mean figures over the trials, and paired gains over two separate SVMs.
 
     "gain_over_tuned" compares with the SVMs at `separate_C`; the other gains, with those at `C`.

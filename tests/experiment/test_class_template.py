@@ -18,7 +18,6 @@ from svm2k.cli import main
 from svm2k.experiment import ClassStudy, Settings, load_results
 from svm2k.experiment._notebook import TEMPLATE, fill_template
 from svm2k.experiment._protocol import TITLES
-from svm2k.experiment._settings import read_seeds
 from svm2k.images import FeatureTable, load_bundled, read_grey
 
 GENERATOR = runpy.run_path(str(Path(__file__).parents[2] / "book/tools/generate_class_pages.py"))
@@ -168,7 +167,7 @@ def test_unknown_classes_and_bad_counts_are_refused():
     with pytest.raises(ValueError, match="Unknown class 'sky'"):
         ClassStudy({"background": "sky"})
     with pytest.raises(ValueError, match="n_splits must"):
-        read_seeds(0, 0)
+        ClassStudy({"n_splits": 0})
 
 
 def test_a_file_can_stand_against_the_bundled_background(tmp_path):

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 from scipy.special import expit
+from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
 from sklearn.cross_decomposition import PLSSVD
 from sklearn.decomposition import PCA
@@ -39,7 +40,7 @@ _MOST_CCA_INPUTS = 60
 _SELF_TRAINING_ROUNDS = 3
 _LIBSVM_STEPS_PER_LABEL = 10_000  # An ordinary fit takes a few dozen.
 
-# A learner's keyword arguments.
+# A learner's keyword arguments, whose names and types are each learner's own.
 MethodSettings = dict[str, Any]
 
 
@@ -51,7 +52,7 @@ class MethodFit:
     """
 
     view_scores: NDArray
-    model: Any = None
+    model: BaseEstimator | None = None
     warnings: "tuple[warnings.WarningMessage, ...]" = ()
 
     @property

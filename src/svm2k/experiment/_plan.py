@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 from svm2k.experiment._settings import (
     Settings,
@@ -44,11 +43,11 @@ class Plan:
     features: str | None
     seeds: list[int]
     settings: Settings
-    given: dict[str, Any] = field(default_factory=dict)
-    swept: dict[str, Any] = field(default_factory=dict)
+    given: dict[str, object] = field(default_factory=dict)
+    swept: dict[str, object] = field(default_factory=dict)
 
     @property
-    def parameters(self) -> dict[str, Any]:
+    def parameters(self) -> dict[str, object]:
         return all_parameters(self.seeds, self.settings)
 
     @property
@@ -66,7 +65,7 @@ class Plan:
         return {name: replace(FeatureTable.load(path), name=name) for name, path in sources}, {}
 
 
-def setting_name(swept: Mapping[str, Any]) -> str:
+def setting_name(swept: Mapping[str, object]) -> str:
     return ",".join(f"{name}={value}" for name, value in swept.items())
 
 
@@ -79,7 +78,7 @@ def make_plan(
     data: Path | None,
     classes: Sequence[str] | None,
     background: str | None,
-    parameters: Mapping[str, Any],
+    parameters: Mapping[str, object],
     features: str | None = None,
 ) -> Plan:
     """Check a request, and raise an error that lists the valid names for an unknown one."""
@@ -118,7 +117,7 @@ def refuse_other_features(asked: Recipe, fingerprint: str, tables: str) -> None:
         )
 
 
-def sweep_plans(plan: Plan, sweeps: Mapping[str, Sequence[Any]]) -> list[Plan]:
+def sweep_plans(plan: Plan, sweeps: Mapping[str, Sequence[object]]) -> list[Plan]:
     """One plan for each combination of the swept values; with no sweep, `plan` alone."""
     plans: list[Plan] = []
     for values in product(*sweeps.values()):

@@ -263,8 +263,8 @@ def _complexities(
     else:
         labeled_first, m_L = np.argsort(~split.labeled, kind="stable"), len(gram)
         reordered = np.ix_(labeled_first, labeled_first)
-        kernels = (K[reordered] for K in svm2k.model.view_kernels(tables))
-        K1, K2 = checked_pair(*kernels)  # Otherwise each calculator would factor them again.
+        first, second = (K[reordered] for K in svm2k.model.view_kernels(tables))
+        K1, K2 = checked_pair(first, second)  # Or each calculator would factor them again.
         disagreement = np.abs(np.diff(svm2k.view_scores[~split.labeled])).mean()
         D_hat = bounds.printed_D_hat(K1, K2, m_L, radius=radius, observed=disagreement).value
         of_svm = bounds.ball_complexity(gram, radius=radius, random_state=seed)

@@ -12,7 +12,7 @@ AUTO: Final = "auto"
 Auto = Literal["auto"]
 # In the class notebook, this stands for the value that the recipe carries.
 CARRIED = "recipe"
-_DEFAULT_SEEDS: dict[str, Any] = {"n_splits": 10, "first_seed": 0}  # The paper takes ten splits.
+_DEFAULT_SEEDS = {"n_splits": 10, "first_seed": 0}  # The paper takes ten splits.
 # `svm2k reproduce` passes some parameters in this variable, as JSON, so that the executed notebook
 # does not record them: the number of jobs, a scheduler, scratch files and private folders.
 OVERRIDES_VARIABLE = "SVM2K_NOTEBOOK_OVERRIDES"
@@ -80,7 +80,7 @@ class Settings:
             raise ValueError(f"class_weight must be 'balanced' or None; got {self.class_weight!r}.")
         if self.radius is not None:
             positive("radius", self.radius)
-        one_of("rivals", self.rivals, tuple(_CARRIED))
+        one_of("rivals", self.rivals, ("halves", "keypoints", AUTO))
 
     @classmethod
     def for_features(cls, features: object, **given: Any) -> Self:
@@ -93,7 +93,7 @@ class Settings:
         its regularization parameters become ``"auto"``.
         """
         carried = _CARRIED.get(features if isinstance(features, str) else AUTO, _CARRIED[AUTO])
-        settings = cls(**carried)
+        settings = cls(**asdict(carried))
         if settings.rank is None and given.get("rank") is not None:
             settings = replace(settings, C=AUTO, C_eta=AUTO)
         if settings.svm_rank is None and given.get("svm_rank") is not None:
@@ -101,29 +101,37 @@ class Settings:
         return replace(settings, **given)
 
 
-# The winners of book/benchmarks/tuning.py. Those of the other baselines are in `_methods`.
-_CARRIED: dict[str, dict[str, Any]] = {
-    "halves": {},
-    "keypoints": {
-        "C": (0.0025, 0.005),
-        "C_eta": 1.5e-5,
-        "rank": None,
-        "svm_C": 0.0016,
-        "svm_rank": None,
-        "full_rank_C": 0.0016,
-        "class_weight": None,
-        "radius": 2.0,  # the least whole number that holds every fit on the validation splits
-        "rivals": "keypoints",
-    },
-    AUTO: dict.fromkeys(("C", "C_eta", "rank", "svm_C", "svm_rank", "full_rank_C", "rivals"), AUTO),
+# The winners of book/benchmarks/tuning.py. The other methods keep theirs in `Method.tuned`.
+_CARRIED = {
+    "halves": Settings(),
+    "keypoints": Settings(
+        C=(0.0025, 0.005),
+        C_eta=1.5e-5,
+        rank=None,
+        svm_C=0.0016,
+        svm_rank=None,
+        full_rank_C=0.0016,
+        class_weight=None,
+        radius=2.0,  # the least whole number that holds every fit on the validation splits
+        rivals="keypoints",
+    ),
+    AUTO: Settings(
+        C=AUTO,
+        C_eta=AUTO,
+        rank=AUTO,
+        svm_C=AUTO,
+        svm_rank=AUTO,
+        full_rank_C=AUTO,
+        rivals=AUTO,
+    ),
 }
 
 
-def default_parameters(features: object = "halves") -> dict[str, Any]:
+def default_parameters(features: object = "halves") -> dict[str, object]:
     return _DEFAULT_SEEDS | asdict(Settings.for_features(features))
 
 
-def read_value(value: Any) -> Any:
+def read_value(value: object) -> object:
     """Read text that spells a number or None as such, and any other word in lower case."""
     if not isinstance(value, str):
         return value
@@ -134,25 +142,27 @@ def read_value(value: Any) -> Any:
         return word
 
 
-def read_parameters(parameters: Mapping[str, Any], features: object) -> tuple[list[int], Settings]:
+def read_parameters(
+    parameters: Mapping[str, object], features: object
+) -> tuple[list[int], Settings]:
     """The seeds and the settings, with the recipe's own values for what is not given."""
     refuse_unknown(parameters, default_parameters())
     values = {name: read_value(value) for name, value in parameters.items()}
     given = _DEFAULT_SEEDS | {name: value for name, value in values.items() if value != CARRIED}
-    seeds = read_seeds(given.pop("first_seed"), given.pop("n_splits"))
-    return list(seeds), Settings.for_features(features, **given)
+    first_seed = checked_integer("first_seed", given.pop("first_seed"), least=0)
+    n_splits = checked_integer("n_splits", given.pop("n_splits"), least=1)
+    return list(range(first_seed, first_seed + n_splits)), Settings.for_features(features, **given)
 
 
-def all_parameters(seeds: Sequence[int], settings: Settings) -> dict[str, Any]:
+def all_parameters(seeds: Sequence[int], settings: Settings) -> dict[str, object]:
     """The inverse of `read_parameters`: a value for each name in `default_parameters`."""
     return {"n_splits": len(seeds), "first_seed": seeds[0], **asdict(settings)}
 
 
-def read_seeds(first_seed: int, n_splits: int) -> range:
-    for name, value, least in (("first_seed", first_seed, 0), ("n_splits", n_splits, 1)):
-        if type(value) is not int or value < least:
-            raise ValueError(f"{name} must be an integer, at least {least}; got {value!r}")
-    return range(first_seed, first_seed + n_splits)
+def checked_integer(name: str, value: object, least: int) -> int:
+    if type(value) is not int or value < least:
+        raise ValueError(f"{name} must be an integer, at least {least}; got {value!r}")
+    return value
 
 
 def refuse_unknown(names: Iterable[str], valid: Collection[str]) -> None:

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +22,7 @@ from svm2k.experiment._results import load_results, save_results
 from svm2k.experiment._settings import (
     OVERRIDES_VARIABLE,
     all_parameters,
+    checked_integer,
     default_parameters,
     read_parameters,
     read_value,
@@ -73,7 +73,7 @@ class ClassStudy:
         The two classes, as Markdown.
     """
 
-    def __init__(self, parameters: Mapping[str, Any]) -> None:
+    def __init__(self, parameters: Mapping[str, object]) -> None:
         refuse_unknown(_injected_names(parameters), [*default_parameters(), *_OWN_DEFAULTS])
         given = {name: parameters[name] for name in default_parameters() if name in parameters}
         read_parameters(given, None)  # This shows a mistake before the features are computed.
@@ -81,7 +81,8 @@ class ClassStudy:
             name: parameters.get(name, _OWN_DEFAULTS[name]) for name in _OWN_DEFAULTS
         }
         self._parameters |= json.loads(os.environ.get(OVERRIDES_VARIABLE, "{}"))
-        self._jobs, self._output = read_value(self._parameters["jobs"]), self._text("output")
+        self._jobs = checked_integer("jobs", read_value(self._parameters["jobs"]), least=-1)
+        self._output = self._text("output")
         if self._output and Path(self._output).exists():
             _check_replaceable(self._output)
 
@@ -125,7 +126,8 @@ class ClassStudy:
     def compare(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return a table of text: each method's accuracies, and SVM_2K's gain over that method."""
         lines = {}
-        for method, own in rows.groupby("method", sort=False):
+        for method in rows["method"].unique():
+            own = rows[rows["method"] == method]
             gain = paired_difference(rows, baseline=method).iloc[0]
             inductive = own["inductive_accuracy"].mean()
             lines[TITLES[method]] = {

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import matplotlib.style
 import pandas as pd
@@ -15,7 +14,7 @@ from svm2k.experiment._protocol import TITLES, summarize
 from svm2k.experiment._table import interval_text, one_line, paired_difference
 
 # The swept values of each setting, with the per-split rows of its classes.
-Sweep = Sequence[tuple[Mapping[str, Any], pd.DataFrame]]
+Sweep = Sequence[tuple[Mapping[str, object], pd.DataFrame]]
 _COMPARED = {"svm2k": ("o", "-"), "svm_concatenated": ("s", "--")}
 # Curves are shifted by this share of the step between two values, to keep their intervals apart.
 _DODGE = 0.06
@@ -42,7 +41,7 @@ def as_text(sweep: Sweep) -> str:
         for row in rows.to_dict("records"):
             figures = f"{row['svm_concatenated']:.1f}", f"{row['svm2k']:.1f}"
             gain = interval_text(row["mean"], row["low"], row["high"]).replace("\xa0", " ")
-            lines.append([one_line(name), *map(row.get, names), *figures, gain])
+            lines.append([one_line(str(name)), *map(row.get, names), *figures, gain])
     headers = ["Class", *names, "SVM", "SVM_2K", "Gain, with its paired 95% interval"]
     return tabulate(lines, headers, disable_numparse=True) + "\n"
 
@@ -62,12 +61,12 @@ def as_png(sweep: Sweep) -> bytes:
             number = curves.index(curve)
             # Evenly spaced, since the values can be words, zero, or far apart.
             x = points[first].map(values.index) + _DODGE * (number - (len(curves) - 1) / 2)
-            _draw_curve(left, right, x, points, f"C{number}", curve)
+            _draw_curve(left, right, x, points, f"C{number}", str(curve))
         right.axhline(0, color="black", linewidth=0.8)
         for ax, label in (left, "accuracy (%)"), (right, "gain of SVM_2K (points)"):
             ax.set_xticks(range(len(values)), values)
             ax.set(xlabel=first, ylabel=label)
-        left.set_title(one_line(name), parse_math=False)
+        left.set_title(one_line(str(name)), parse_math=False)
         right.set_title("with paired 95% intervals")
     lines = {line.get_label(): line for left, _ in panels for line in left.lines}
     figure.legend(lines.values(), lines, loc="outside upper center", ncols=2, frameon=False)
@@ -86,6 +85,6 @@ def _draw_curve(
     right.errorbar(x, points["mean"], reach, marker="o", color=color, capsize=3)
 
 
-def _as_text(swept: Mapping[str, Any]) -> dict[str, str]:
+def _as_text(swept: Mapping[str, object]) -> dict[str, str]:
     """pandas would turn None into a missing value, and the ranks beside it into floats."""
     return {name: str(value) for name, value in swept.items()}

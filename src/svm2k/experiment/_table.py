@@ -60,12 +60,11 @@ def beside_paper(summary: pd.DataFrame) -> pd.DataFrame:
 
 def _quantities(summary: pd.DataFrame) -> dict[str, str]:
     """Format one class's accuracies, then its Rademacher complexities and their ratio."""
-    by_method = summary.set_index("method")
     texts = {}
-    for method, row in by_method.iterrows():
+    for method, row in zip(summary["method"], summary.to_dict("records"), strict=True):
         spread = "" if pd.isna(row["accuracy_std"]) else f" ({row['accuracy_std']:.1f})"
         texts[TITLES.get(method, method)] = f"{row['accuracy_mean']:.1f}{spread}"
-    complexity = by_method["rademacher"].reindex(["svm_concatenated", "svm2k"])
+    complexity = summary.set_index("method")["rademacher"].reindex(["svm_concatenated", "svm2k"])
     if complexity.notna().all() and complexity.iloc[0] > 0:
         svm, svm2k = complexity
         texts["Rademacher complexity, SVM"] = _complexity_text(svm)
@@ -119,7 +118,8 @@ def mean_and_interval(values: ArrayLike) -> tuple[float, float, float]:
     values = np.asarray(values, dtype=float)
     if np.allclose(values, values[0], rtol=1e-12):
         return values[0], np.nan, np.nan
-    return values.mean(), *stats.ttest_1samp(values, 0).confidence_interval()
+    low, high = stats.ttest_1samp(values, 0).confidence_interval()
+    return values.mean(), float(low), float(high)
 
 
 def interval_text(mean: float, low: float, high: float) -> str:
