@@ -1,5 +1,6 @@
 """Rules for the stored notebooks. Most close a way in which nbval passes without comparing."""
 
+import ast
 import re
 from pathlib import Path
 
@@ -16,7 +17,9 @@ PAGES = sorted(
     if ".ipynb_checkpoints" not in path.parts
 )
 NOTEBOOKS = [page for page in PAGES if page.suffix == ".ipynb"]
+TEMPLATE = Path("src/svm2k/experiment/class_template.ipynb")
 IGNORE_OUTPUT = "nbval-ignore-output"
+IMPORT = r"^ *(from svm2k[\w.]* import (?:\([^)]*\)|.*)|import svm2k.*)"
 
 
 def code_faults(cell):
@@ -72,6 +75,37 @@ def faults(notebook):
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_notebook_keeps_the_rules(path):
     assert faults(nbformat.read(ROOT / path, as_version=4)) == []
+
+
+def private_imports(code):
+    """The names that `code` imports from svm2k, and that have an underscore before any part."""
+    names = []
+    for statement in re.findall(IMPORT, code, flags=re.MULTILINE):
+        (node,) = ast.parse(statement).body
+        start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+        names += [start + alias.name for alias in node.names]
+    return [name for name in names if re.match(r"svm2k\w*(\.\w+)*\._(?!_)", name)]
+
+
+@pytest.mark.parametrize("path", [*PAGES, TEMPLATE], ids=lambda path: path.stem)
+def test_a_page_imports_nothing_private(path):
+    """A reader copies from the pages, and only public names keep working."""
+    text = (ROOT / path).read_text(encoding="utf-8")
+    if path.suffix == ".ipynb":
+        text = "\n".join(cell.source for cell in nbformat.reads(text, as_version=4).cells)
+    assert private_imports(text) == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from svm2k.experiment._protocol import PAPER",
+        "from svm2k.images import (\n    describe,\n    _halves as halves,\n)",
+        "if True:\n    import svm2k._utils.files",
+    ],
+)
+def test_a_private_import_is_noticed(code):
+    assert len(private_imports(code)) == 1
 
 
 def test_the_table_of_contents_lists_every_page_once():

@@ -13,7 +13,6 @@ import numpy as np
 import papermill
 import pytest
 
-import svm2k.experiment
 from svm2k.cli import main
 from svm2k.experiment import ClassStudy, Settings, load_results
 from svm2k.experiment._notebook import TEMPLATE, fill_template
@@ -73,14 +72,6 @@ def test_values_are_spelled_as_on_the_command_line():
     given = {"rank": "none", "svm_rank": "None", "C_eta": "1e-3", "C": "Auto", "scheduler": "none"}
     settings = ClassStudy(parameters_of(TEMPLATE) | given | {"features": "halves"}).settings
     assert settings == Settings(rank=None, svm_rank=None, C_eta=0.001, C="auto")
-
-
-def test_the_template_imports_public_names_only():
-    imports = re.findall(
-        r"(?:from|import) svm2k([\w.]*)(?: import ([\w, ]+))?", TEMPLATE.read_text()
-    )
-    assert [module for module, _ in imports] == [".experiment"]
-    assert set(imports[0][1].split(", ")) <= set(svm2k.experiment.__all__)
 
 
 def test_output_never_replaces_a_file_of_the_users(tmp_path):
