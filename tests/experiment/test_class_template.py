@@ -13,14 +13,10 @@ import numpy as np
 import papermill
 import pytest
 
-import svm2k.experiment
 from svm2k.cli import main
-from svm2k.experiment import ClassStudy
-from svm2k.experiment._methods import TITLES
-from svm2k.experiment._parameters import read_seeds
-from svm2k.experiment._protocol import Settings
-from svm2k.experiment._results import load_results
-from svm2k.experiment._template import TEMPLATE, fill_template
+from svm2k.experiment import ClassStudy, Settings, load_results
+from svm2k.experiment._notebook import TEMPLATE, fill_template
+from svm2k.experiment._protocol import TITLES
 from svm2k.images import FeatureTable, load_bundled, read_grey
 
 GENERATOR = runpy.run_path(str(Path(__file__).parents[2] / "book/tools/generate_class_pages.py"))
@@ -76,14 +72,6 @@ def test_values_are_spelled_as_on_the_command_line():
     given = {"rank": "none", "svm_rank": "None", "C_eta": "1e-3", "C": "Auto", "scheduler": "none"}
     settings = ClassStudy(parameters_of(TEMPLATE) | given | {"features": "halves"}).settings
     assert settings == Settings(rank=None, svm_rank=None, C_eta=0.001, C="auto")
-
-
-def test_the_template_imports_public_names_only():
-    imports = re.findall(
-        r"(?:from|import) svm2k([\w.]*)(?: import ([\w, ]+))?", TEMPLATE.read_text()
-    )
-    assert [module for module, _ in imports] == [".experiment"]
-    assert set(imports[0][1].split(", ")) <= set(svm2k.experiment.__all__)
 
 
 def test_output_never_replaces_a_file_of_the_users(tmp_path):
@@ -170,7 +158,7 @@ def test_unknown_classes_and_bad_counts_are_refused():
     with pytest.raises(ValueError, match="Unknown class 'sky'"):
         ClassStudy({"background": "sky"})
     with pytest.raises(ValueError, match="n_splits must"):
-        read_seeds(0, 0)
+        ClassStudy({"n_splits": 0})
 
 
 def test_a_file_can_stand_against_the_bundled_background(tmp_path):

@@ -4,7 +4,7 @@ from skimage import color, data, transform
 
 from svm2k.images import _halves as halves
 from svm2k.images import describe, load_bundled
-from svm2k.images._codebook import Codebook
+from svm2k.images._halves import Codebook
 
 
 @pytest.fixture(scope="module")
@@ -70,21 +70,6 @@ def test_residuals_are_the_sums_of_offsets_from_the_nearest_word():
     # The top row, at height -1, joins word 0 and the bottom row word 1; the columns cancel.
     expected = [[1 + 2, -2, 0], [-1 + 4, 2, 0], [0, 0, 0]]
     np.testing.assert_allclose(codebook.residuals(grid, hardness=50), expected, atol=1e-12)
-
-
-def test_learned_words_run_from_left_to_right():
-    grids = np.random.default_rng(0).normal(size=(5, 6, 8, 4))
-    codebook = Codebook.learn(grids, n_words=10, n_components=3, span=4.0)
-    assert np.all(np.diff(codebook.words[:, -1]) >= 0)
-    assert codebook.words[0, -1] < -0.5 < 0.5 < codebook.words[-1, -1]
-
-
-def test_word_columns_locate_each_word(picture):
-    codebook = halves.codebooks()["hog"]
-    grid = halves.hog_grid(halves.resize(picture))
-    residuals = codebook.residuals(grid, halves.RECIPE["hardness"])
-    stored = np.concatenate(describe(picture))[halves.word_columns()["hog"]]
-    np.testing.assert_array_equal(np.sign(stored[stored != 0]), np.sign(residuals[stored != 0]))
 
 
 def test_the_fingerprint_follows_the_recipe(monkeypatch):

@@ -23,6 +23,7 @@ from svm2k._training.automatic import Readout
 from svm2k._training.earlier_fit import Fingerprint
 from svm2k._training.model import FittedModel
 from svm2k._training.probabilities import Calibration, CalibrationRows, Calibrations
+from svm2k._utils.levels import as_levels, is_large_array
 from svm2k._views.components import Components
 from svm2k._views.diffusion import DiffusionMap
 from svm2k._views.kernel_functions import Kernel
@@ -56,10 +57,6 @@ _CLASSES: dict[str, type] = {
 }
 _TAGS = {cls: tag for tag, cls in _CLASSES.items()}
 _PANDAS_KEYS = (pd.Index, pd.Series, pd.api.extensions.ExtensionArray)
-
-_FEWEST_ENTRIES = 256  # A smaller array takes little more room than its description.
-_BLOCK_ENTRIES = 2**17
-_MOST_LEVELS = 2**16
 
 
 def to_records(state: State) -> State:
@@ -149,41 +146,9 @@ def _content_key(value: object) -> tuple[object, ...] | None:
     """None for anything but a CSR matrix or a large array of floats."""
     if isinstance(value, sparse.csr_array | sparse.csr_matrix):
         parts = [value.data, value.indices, value.indptr]
-    elif _is_large_array(value):
+    elif is_large_array(value):
         parts = [value]
     else:
         return None
     digests = (hashlib.sha256(np.ascontiguousarray(part).data).digest() for part in parts)
     return type(value), value.shape, value.dtype, *digests
-
-
-def as_levels(value: object) -> tuple[np.ndarray, np.ndarray] | None:
-    """The `levels` and small `indices` such that `levels[indices]` is this array.
-
-    None unless it takes few values, as pixels, counts and dual variables at their bounds do.
-    """
-    if not _is_large_array(value):
-        return None
-    # Bits tell -0.0 from 0.0, and make a NaN equal to itself.
-    bits = value.reshape(-1).view(f"u{value.itemsize}")
-    blocks = [slice(start, start + _BLOCK_ENTRIES) for start in range(0, len(bits), _BLOCK_ENTRIES)]
-    levels = bits[:0]
-    for block in blocks:
-        merged = np.sort(np.append(levels, bits[block]))
-        levels = merged[np.append(True, merged[1:] != merged[:-1])]
-        if len(levels) > min(_MOST_LEVELS, len(bits) // 4):
-            return None
-    indices = np.empty(len(bits), dtype=np.min_scalar_type(len(levels) - 1))
-    for block in blocks:
-        indices[block] = np.searchsorted(levels, bits[block])
-    return levels.view(value.dtype), indices.reshape(value.shape)
-
-
-def _is_large_array(value: object) -> TypeGuard[np.ndarray]:
-    """Only in C order, because a copy in another order would round its products differently."""
-    return (
-        type(value) is np.ndarray
-        and value.dtype in (np.float32, np.float64)
-        and value.size >= _FEWEST_ENTRIES
-        and value.flags.c_contiguous
-    )

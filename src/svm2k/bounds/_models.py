@@ -57,7 +57,8 @@ class TrainingRows:
         self.scores: Array = scores[:, self.order, problem] - threshold
         squared_norms = np.atleast_2d(model.weight_norms_)[problem] ** 2
         self.norms: Array = np.sqrt(squared_norms + (fitted.biases[:, problem] - threshold) ** 2)
-        self.views, tables = fitted.views, model._read_views(X)[0]
+        self.views = fitted.views
+        tables = [table for table in model._read_views(X)[0] if table is not None]
         self._features = [view.transform(t) for view, t in zip(self.views, tables, strict=True)]
 
     @property

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,29 +15,26 @@ from threadpoolctl import threadpool_limits
 
 from svm2k._estimators.svm2k import SVM2K
 from svm2k._utils.parallel import workers
-from svm2k.experiment._choice import choose
-from svm2k.experiment._collect import collect_splits
-from svm2k.experiment._comparison import paired_difference
-from svm2k.experiment._methods import METHODS, TITLES
-from svm2k.experiment._parameters import (
+from svm2k.experiment._methods import choose
+from svm2k.experiment._plan import default_features, make_plan, refuse_other_features
+from svm2k.experiment._protocol import METHODS, TITLES, collect_splits, draw_split, make_model
+from svm2k.experiment._results import load_results, save_results
+from svm2k.experiment._settings import (
+    OVERRIDES_VARIABLE,
     all_parameters,
+    checked_integer,
     default_parameters,
     read_parameters,
     read_value,
     refuse_unknown,
 )
-from svm2k.experiment._plan import default_features, make_plan, refuse_other_features
-from svm2k.experiment._protocol import make_model
-from svm2k.experiment._results import load_results, save_results
-from svm2k.experiment._split import draw_split
-from svm2k.experiment._table import escape_markdown, interval_text
-from svm2k.experiment._template import OVERRIDES_VARIABLE
+from svm2k.experiment._table import escape_markdown, interval_text, paired_difference
 from svm2k.images._collections import class_folders, match_class
-from svm2k.images._descriptions import file_checksum
-from svm2k.images._extraction import unreadable_message
+from svm2k.images._extraction import file_checksum, unreadable_message
+from svm2k.images._feature_table import FeatureTable
 from svm2k.images._reading import read_color
 from svm2k.images._recipes import find_recipe, recipe_name
-from svm2k.images._tasks import FeatureTable, Task, load_task, make_task
+from svm2k.images._tasks import Task, load_task, make_task
 
 # The notebook's parameters beside those of `default_parameters`. The last one ends their cell.
 _OWN_DEFAULTS = {
@@ -77,7 +73,7 @@ class ClassStudy:
         The two classes, as Markdown.
     """
 
-    def __init__(self, parameters: Mapping[str, Any]) -> None:
+    def __init__(self, parameters: Mapping[str, object]) -> None:
         refuse_unknown(_injected_names(parameters), [*default_parameters(), *_OWN_DEFAULTS])
         given = {name: parameters[name] for name in default_parameters() if name in parameters}
         read_parameters(given, None)  # This shows a mistake before the features are computed.
@@ -85,7 +81,8 @@ class ClassStudy:
             name: parameters.get(name, _OWN_DEFAULTS[name]) for name in _OWN_DEFAULTS
         }
         self._parameters |= json.loads(os.environ.get(OVERRIDES_VARIABLE, "{}"))
-        self._jobs, self._output = read_value(self._parameters["jobs"]), self._text("output")
+        self._jobs = checked_integer("jobs", read_value(self._parameters["jobs"]), least=-1)
+        self._output = self._text("output")
         if self._output and Path(self._output).exists():
             _check_replaceable(self._output)
 
@@ -129,7 +126,8 @@ class ClassStudy:
     def compare(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Return a table of text: each method's accuracies, and SVM_2K's gain over that method."""
         lines = {}
-        for method, own in rows.groupby("method", sort=False):
+        for method in rows["method"].unique():
+            own = rows[rows["method"] == method]
             gain = paired_difference(rows, baseline=method).iloc[0]
             inductive = own["inductive_accuracy"].mean()
             lines[TITLES[method]] = {

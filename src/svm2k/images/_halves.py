@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TypedDict
@@ -9,11 +10,11 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
+from scipy.special import softmax
 from skimage.feature import daisy, hog
 from skimage.util import view_as_windows
 
-from svm2k.images._codebook import Codebook
-from svm2k.images._grey import resample
+from svm2k.images._reading import resample
 
 
 class _CodebookSettings(TypedDict):
@@ -59,9 +60,45 @@ RECIPE: _HalvesSettings = {
     "weights": {"daisy": 1.0, "hog": 0.6, "patches": 1.0},
 }
 CODEBOOK_FILE = Path(__file__).parent / "data" / "codebooks.npz"
-CODEBOOK_VERSION = 1
 
 _HOG_EPSILON = 1e-5  # What scikit-image adds to a block's sum before dividing by it.
+
+
+@dataclass(frozen=True, eq=False)
+class Codebook:
+    """A projection for one kind of descriptor, and the visual words among its projections.
+
+    A word is an appearance at a place: its last two coordinates are a row and a column, on a
+    scale where the picture is `span` wide. The words run from left to right.
+    """
+
+    mean: NDArray
+    projection: NDArray
+    words: NDArray
+    span: float
+
+    def points(self, grid: NDArray) -> NDArray:
+        """Each projected descriptor followed by its position, one row a descriptor."""
+        return placed_points(grid, self.mean, self.projection, self.span)
+
+    def memberships(self, points: NDArray, hardness: float) -> NDArray:
+        """How much each point belongs to each word; every row sums to one."""
+        # This is minus half the squared distance, up to a term that the softmax cancels.
+        closeness = points @ self.words.T - np.sum(self.words**2, axis=1) / 2
+        return softmax(hardness * closeness, axis=1)
+
+    def residuals(self, grid: NDArray, hardness: float) -> NDArray:
+        """For each word, the sum of its members' offsets from it (VLAD), one row a word."""
+        points = self.points(grid)
+        weights = self.memberships(points, hardness)
+        return weights.T @ points - weights.sum(axis=0)[:, None] * self.words
+
+
+def placed_points(grid: NDArray, mean: NDArray, projection: NDArray, span: float) -> NDArray:
+    rows, columns = grid.shape[:2]
+    position = (np.indices((rows, columns)).reshape(2, -1).T + 0.5) / (rows, columns) - 0.5
+    projected = (grid.reshape(rows * columns, -1) - mean) @ projection
+    return np.hstack([projected, span * position])
 
 
 def describe(grey: ArrayLike) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
@@ -146,13 +183,6 @@ def keep_signs(values: NDArray) -> NDArray:
     return np.where(sizes > threshold, np.sign(values), 0) / np.sqrt(n_kept)
 
 
-def word_columns() -> dict[str, NDArray]:
-    """Where each descriptor's words lie in the two views side by side, one row a word."""
-    n_words, length = codebooks()["hog"].words.shape
-    columns = np.arange(len(DESCRIPTORS) * n_words * length).reshape(2, len(DESCRIPTORS), -1)
-    return {name: columns[:, k].reshape(n_words, length) for k, name in enumerate(DESCRIPTORS)}
-
-
 def sharpness(grey: ArrayLike) -> float:
     """The log ratio of the finest detail to the next coarser, after resizing.
 
@@ -168,8 +198,6 @@ def sharpness(grey: ArrayLike) -> float:
 def codebooks() -> dict[str, Codebook]:
     """The shipped codebooks, learned once from photographs that come with scikit-image."""
     with np.load(CODEBOOK_FILE) as stored:
-        if stored["format_version"] != CODEBOOK_VERSION:
-            raise ValueError(f"{CODEBOOK_FILE} has an unknown format version; reinstall svm2k.")
         return {
             name: Codebook(
                 mean=stored[f"{name}_mean"].astype(np.float64),

@@ -2,11 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Self, TypedDict
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,7 +13,7 @@ from scipy import ndimage
 from scipy.cluster.vq import vq
 from skimage.feature import SIFT
 
-from svm2k.images._grey import checked_grey, resample
+from svm2k.images._reading import checked_grey, resample
 
 
 class _KeypointSettings(TypedDict):
@@ -39,9 +38,12 @@ RECIPE: _KeypointSettings = {
     "most_pixels": 800_000,
 }
 WORDS_FILE = Path(__file__).parent / "data" / "keypoint_words.npz"
-WORDS_VERSION = 1
+# Earlier releases learned their words from a scaled copy of part of the collection. Stored feature
+# tables name that recipe, and a stored pipeline needs it to predict as it did.
+EARLIER_FINGERPRINT = "0f628148fa13529a"
+_EARLIER_WORDS_FILE = WORDS_FILE.with_name("keypoint_words_partial.npz")
+_EARLIER_MOST_PIXELS = 600_000
 
-_TRAINING_POINTS = 100_000
 _SIFT_LENGTH = 128
 _SMALLEST_SIDE = 12  # scikit-image's smallest octave
 
@@ -54,23 +56,6 @@ class Vocabulary:
     moment_words: NDArray
     moment_scale: NDArray
 
-    @classmethod
-    def learn(cls, descriptors: Sequence[tuple[NDArray, NDArray]]) -> Self:
-        """Cluster a uniform sample of the `local_descriptors` of many pictures."""
-        # Imported here, so that the processes that only describe pictures start quickly.
-        from sklearn.cluster import KMeans
-
-        def words(points: NDArray) -> NDArray:
-            kmeans = KMeans(RECIPE["n_words"], n_init=1, max_iter=50, random_state=0)
-            return kmeans.fit(points.astype(np.float32)).cluster_centers_.astype(np.float16)
-
-        sift, moments = (
-            np.concatenate(parts, dtype=np.float32) for parts in zip(*descriptors, strict=True)
-        )
-        sample = np.random.default_rng(0).permutation(len(sift))[:_TRAINING_POINTS]
-        scale = moments[sample].std(axis=0, dtype=np.float64)
-        return cls(words(sift[sample]), words(moments[sample] / scale), scale)
-
     def count(self, sift: NDArray, moments: NDArray) -> tuple[NDArray, NDArray]:
         """How many of a picture's descriptors are nearest to each word."""
         return (
@@ -82,6 +67,11 @@ class Vocabulary:
 def describe(grey: ArrayLike) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Count the SIFT words and the moment words of a picture, at the size that it has."""
     return vocabulary().count(*local_descriptors(within_area(grey, RECIPE["most_pixels"])))
+
+
+def describe_with_earlier_words(grey: NDArray) -> tuple[NDArray, NDArray]:
+    descriptors = local_descriptors(within_area(grey, _EARLIER_MOST_PIXELS))
+    return vocabulary(_EARLIER_WORDS_FILE).count(*descriptors)
 
 
 def within_area(grey: ArrayLike, most_pixels: int) -> NDArray[np.float32]:
@@ -134,8 +124,6 @@ def gradient_moments(patches: NDArray) -> NDArray:
 def vocabulary(path: Path = WORDS_FILE) -> Vocabulary:
     """The shipped words, learned once from the paper's collection, without its labels."""
     with np.load(path) as stored:
-        if stored["format_version"] != WORDS_VERSION:
-            raise ValueError(f"{path} has an unknown format version; reinstall svm2k.")
         return Vocabulary(stored["sift_words"], stored["moment_words"], stored["moment_scale"])
 
 
