@@ -42,14 +42,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 
+from svm2k._data.labels import agreeing_mask
 from svm2k._data.tables import as_table
-from svm2k._utils.checks import one_of, per_view, positive
+from svm2k._utils.checks import per_view, positive
 from svm2k._views.grams import DenseGram, FactorGram, Gram
 from svm2k._views.validation import checked_gram
 
 __all__ = ["Certificate", "Problem", "Solution", "bias_intervals", "certify", "recover_biases"]
 
-AGREEMENTS = ("unlabeled", "labeled", "all")
 # For some Gram matrices: the layout of the dual's variables, and the Hessian in that layout.
 Workspace = dict[tuple[Gram, ...], tuple[bytes, np.ndarray]]
 Interval = tuple[float, float]
@@ -161,7 +161,7 @@ class Problem:
             grams=grams,
             y=y,
             labeled=np.arange(len(y)),
-            agreeing=agreement_rows(np.arange(n) < len(y), agreement),
+            agreeing=np.flatnonzero(agreeing_mask(np.arange(n) < len(y), agreement)),
             C=np.outer(penalties, np.ones(len(y))),
             C_eta=positive("C_eta", C_eta, or_zero=True),
             epsilon=positive("epsilon", epsilon, or_zero=True),
@@ -235,14 +235,6 @@ class Problem:
     @property
     def is_constant(self) -> np.ndarray:
         return ~np.isnan(self.constant_scores)
-
-
-def agreement_rows(is_labeled: np.ndarray, agreement: str) -> np.ndarray:
-    """The rows on which the views are asked to agree."""
-    one_of("agreement", agreement, AGREEMENTS)
-    if agreement == "all":
-        return np.arange(len(is_labeled))
-    return np.flatnonzero(is_labeled if agreement == "labeled" else ~is_labeled)
 
 
 # The primal, the dual and the KKT conditions, evaluated at a solution.

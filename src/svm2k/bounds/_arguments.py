@@ -1,6 +1,5 @@
 """The arguments that the bounds share, checked: numbers, Gram matrices and a fitted pair."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -14,7 +13,6 @@ from svm2k._views.validation import checked_gram
 
 Array = NDArray[np.float64]
 Seed = int | np.random.Generator | None
-Views = ArrayLike | Sequence[ArrayLike]  # `X`, as the estimators take it
 
 
 def check_delta(delta: float) -> float:

@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
+from svm2k._data.arguments import Views
 from svm2k._data.labels import read_labels
 from svm2k._data.layout import fit_layout, split_training_views
 from svm2k._data.tables import Table
@@ -22,7 +23,7 @@ from svm2k._utils.advice import silenced
 from svm2k._utils.checks import one_of
 from svm2k._utils.memory import require_memory
 from svm2k._views.grams import dense_block, whole
-from svm2k.bounds._arguments import Array, Grams, Seed, Views, checked, from_features
+from svm2k.bounds._arguments import Array, Grams, Seed, checked, from_features
 from svm2k.bounds._paper import ball_complexity, printed_D_hat, rademacher_complexity
 from svm2k.bounds._results import Complexity
 

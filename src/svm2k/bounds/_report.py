@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from svm2k._data.arguments import Views
 from svm2k._estimators.refit import Refitter
 from svm2k._estimators.svm2k import SVM2K
 from svm2k._estimators.svm2k_cv import SVM2KCV
 from svm2k._utils.checks import positive_integer
 from svm2k._utils.progress import progress
 from svm2k._views.view import View
-from svm2k.bounds._arguments import Array, Grams, Seed, Views, check_delta, nearest_kernel
+from svm2k.bounds._arguments import Array, Grams, Seed, check_delta, nearest_kernel
 from svm2k.bounds._coregularization import coregularized_bound
 from svm2k.bounds._deployed_proxies import cluster_bound, hold_out_bound, hold_out_proxy
 from svm2k.bounds._models import Deployed, TrainingRows, checked_codes, predicted_codes, read_spare
