@@ -1,4 +1,23 @@
-"""SVM_2K: semi-supervised SVMs, one on each view, that agree on unlabeled examples."""
+"""SVM_2K: semi-supervised SVMs, one on each view, that agree on unlabeled examples.
+
+The method is that of Szedmak and Shawe-Taylor, "Synthesis of Maximum Margin and Multiview Learning
+using Unlabeled Data". In the source, the paper is here::
+
+    Section 2: problem (1), its dual, the KKT conditions   problem.py
+    Section 3 and the appendices: D, D-hat, R-hat,         bounds/_paper.py
+        Theorems 1 and 4
+    Section 4: the protocol of Table 1                     experiment/_protocol.py
+    The decision function                                  SVM2K.vote
+
+A default fit goes through these::
+
+    SVM2K.fit            _estimators/svm2k.py
+    read_training_set    _data/training_set.py    X and y, checked and cut into views
+    learn_features       _training/features.py    each view's kernel
+    train                _training/model.py       a Problem for each class
+    solve_from           solvers/_smo.py          the multipliers alpha and beta
+    certificate_at       problem.py               the proof that they are optimal
+"""
 
 from importlib.metadata import version
 
