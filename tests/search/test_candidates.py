@@ -83,7 +83,7 @@ def test_the_change_of_solver_at_300_labels_changes_no_answer():
 
 
 def test_a_default_search_on_few_classes_compiles_only_one_solver(monkeypatch):
-    monkeypatch.delattr("svm2k.solvers._choice.solve_smo")
+    monkeypatch.delattr("svm2k.solvers._choice.starting_points")
     views, y, truth = task(3)
     assert SVM2KCV().fit(views, y).score(views, truth) > 0.9
 
