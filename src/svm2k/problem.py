@@ -26,8 +26,9 @@ conditions**, where ``d_j = f_1(u_j) - f_2(u_j)``::
     alpha_ki > 0     =>  y_i f_k(x_i) <= 1      beta_j > -C_eta  =>  d_j <= 0
 
 The module follows that order. :class:`Problem` holds the data, and its ``coefficients`` gives g_k.
-:func:`certify` evaluates the primal, the dual and the KKT conditions at a :class:`Solution`; every
-fit ends with that check. :func:`recover_biases` gives b_k, which the paper leaves out.
+``certificate_at`` evaluates the primal, the dual and the KKT conditions. The solvers keep their
+multipliers feasible, call it, and stop when the two values meet; :func:`certify` repeats that check
+from a :class:`Solution` alone. :func:`recover_biases` gives b_k, which the paper leaves out.
 
 The library extends the problem in three ways. Disagreement of up to ``epsilon`` may be free.
 Examples may have weights, where zero means that an example lacks a view. And with more than two

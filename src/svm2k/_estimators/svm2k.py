@@ -82,12 +82,12 @@ class SVM2K(MultiviewClassifier):
     ----------
     C : float or "auto"
         The regularization parameter :math:`C_k`: the penalty on a unit of slack. A number gives the
-        paper's classifier, the sign of the views' mean score. ``"auto"`` adds the rules of
-        :ref:`sec-defaults-auto`. With two classes it solves the problem at ``C=1``, and then moves
-        the threshold if the class with fewer labels is predicted too seldom. With more classes it
-        fits ``C`` and ``C_eta="scale"`` to their number, and compares all of a row's scores with
-        those of each class's labeled rows. The fitted attributes are the problem's optimum in
-        either case.
+        classifier of the paper's Theorem 1, the sign of the views' mean score. ``"auto"`` adds the
+        rules of :ref:`sec-defaults-auto`. With two classes it solves the problem at ``C=1``, and
+        then moves the threshold if the class with fewer labels is predicted too seldom. With more
+        classes it fits ``C`` and ``C_eta="scale"`` to their number, and compares all of a row's
+        scores with those of each class's labeled rows. The fitted attributes are the problem's
+        optimum in either case.
     C_eta : float or "scale"
         The agreement penalty :math:`C_\\eta`; 0 gives separate SVMs. The disagreement is summed
         over the rows, so ``C_eta`` should fall as their number grows. ``"scale"`` sets it to
@@ -113,7 +113,8 @@ class SVM2K(MultiviewClassifier):
         ``"auto"`` takes the interior-point method when the views have few explicit columns, and
         SMO otherwise. It never takes cvxpy.
     C1, C2 : float, optional
-        Replace ``C`` in view 1 or 2, for a grid search over that view alone.
+        Replace ``C`` in view 1 or 2, for a grid search over that view alone. Like a number for
+        ``C``, either one turns off the rules of ``"auto"``.
     degree, coef0
         The settings of ``"poly"``.
     normalize : bool
@@ -352,10 +353,10 @@ class SVM2K(MultiviewClassifier):
         return 0 - self._readout.offsets[:, 0] if self._readout else np.zeros(len(self.intercept_))
 
     def vote(self, X: Views) -> np.ndarray:
-        """The paper's decision rule: the mean of the signs of the views' scores.
+        """The decision function of the paper's section 2: ``(sign(f_1) + sign(f_2)) / 2``.
 
         Only the views that a row has are counted. With two views the vote is +1 or -1, or 0 where
-        they disagree.
+        they disagree. A score of exactly 0 counts as negative.
         """
         scores, present = self._scores(X)
         for k, part in enumerate(self._split_views(X)[0]):

@@ -136,7 +136,7 @@ class FactorGram:
 
 @dataclass(frozen=True, eq=False)
 class LazyGram:
-    """A Gram matrix too large to hold; its entries are computed when they are asked for."""
+    """A Gram matrix that is computed as it is read, because that is cheap or it is too large."""
 
     kernel: KernelFunction
     inputs: Table

@@ -252,7 +252,8 @@ def _complexities(
 
     For the SVM, f has |(w, b)| <= radius. For SVM_2K (Appendix B), f = (f_1 + f_2) / 2, each view
     has |(w_k, b_k)| <= radius, and the mean of |f_1 - f_2| on the unlabeled rows is at most the
-    printed D-hat. With no `radius`, each model's own norm takes its place.
+    printed D-hat. With no `radius`, each model's own norm takes its place. The paper's last
+    formula drops the 1/2 of f, and so is twice this.
     """
     svm, svm2k = fits["svm_concatenated"], fits["svm2k"]
     assert isinstance(svm2k.model, SVM2K)

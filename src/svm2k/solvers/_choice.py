@@ -46,8 +46,10 @@ def choose_solver(
     that the widest view is a sparse matrix.
     """
     solver, many_agree = requested, len(widths) > 2 and is_coupled
-    if requested == "auto":
-        width = sum(_NEVER_NARROW if width is None else width for width in widths)
+    if requested == "auto" and None in widths:
+        solver = "smo"
+    elif requested == "auto":
+        width = sum(filter(None, widths))
         widest = _NEVER_NARROW_IF_SPARSE if is_sparse else _NEVER_NARROW
         narrow = min(max(_ALWAYS_NARROW, _NARROW_SHARE * n_used), widest)
         # With many views a Newton step can go through the Gram matrices, which limits its cost,
@@ -90,7 +92,10 @@ def prepare_solves(
     max_iter: int | None,
     starts: Sequence[Solution | None],
 ) -> list[Solve]:
-    """A call of this solver for each problem. They share Gram matrices. Only SMO uses `starts`."""
+    """A call of this solver for each problem. They share their Gram matrices.
+
+    SMO finds the starting points of them all here, from `starts` or by solving small problems.
+    """
     if solver == "smo":
         points = starting_points(problems, starts, max_iter)
         return [partial(solve_from, point, tol, max_iter) for point in points]

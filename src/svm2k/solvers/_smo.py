@@ -150,7 +150,10 @@ class Point:
 def starting_points(
     problems: Sequence[Problem], starts: Sequence[Solution | None], max_iter: int | None
 ) -> list[Point]:
-    """The problems must have the same Gram matrices, since one pass over those scores them all."""
+    """For each problem, its earlier solution carried over, or else a guess, or else zero.
+
+    The problems must have the same Gram matrices, since one pass over those scores them all.
+    """
     points: list[Point] = []
     for problem, start in zip(problems, starts, strict=True):
         if start is not None and problem.n_views <= 2:
@@ -264,6 +267,7 @@ def _as_vector(problem: Problem, alpha: np.ndarray, beta: np.ndarray) -> np.ndar
 def solve_from(
     point: Point, tol: float, max_iter: int | None, callback: Progress | None
 ) -> Solution:
+    """`solve_smo` from one of the `starting_points`. The estimators come in here."""
     problem = point.problem
     if problem.n_views > 2 and not problem.is_coupled:
         return _solve_in_pairs(problem, tol, max_iter, callback)

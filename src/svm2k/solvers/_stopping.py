@@ -1,4 +1,4 @@
-"""How every solver ends: biases, a certificate, and a warning or an error if the gap is open."""
+"""How a solve ends: the certificate of an interior point, and what to say if the gap is open."""
 
 from collections.abc import Callable
 
