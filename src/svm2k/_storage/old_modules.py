@@ -34,6 +34,7 @@ _OLD_MODULES = {
     "_input.layout": ["Layout"],
     "_model": ["FittedModel"],
     "_probabilities": ["Calibrations"],
+    "problem._certificate": ["Certificate", "Solution"],
     "_view": [],
     "_view.components": ["Components"],
     "_view.diffusion": ["DiffusionMap"],
