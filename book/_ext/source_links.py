@@ -19,5 +19,6 @@ def module_of_source(app: Sphinx, module: str, attribute: str) -> str | None:
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
+    app.setup_extension("sphinx.ext.viewcode")
     app.connect("viewcode-follow-imported", module_of_source)
     return {"parallel_read_safe": True, "parallel_write_safe": True}
