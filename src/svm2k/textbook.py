@@ -121,7 +121,8 @@ def soft_margin(X: ArrayLike, y: ArrayLike, C: float = 1.0) -> Hyperplane:
 
     The problem is::
 
-        min 1/2 |w|^2 + C sum_i xi_i   subject to   y_i (w'x_i + b) >= 1 - xi_i,  xi_i >= 0
+        min          1/2 |w|^2 + C sum_i xi_i
+        subject to   y_i (w'x_i + b) >= 1 - xi_i,  xi_i >= 0
     """
     X, y = _check_sample(X, y, both_classes=True)
     _check_positive("C", C)
