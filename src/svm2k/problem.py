@@ -339,7 +339,12 @@ def certificate_at(
     """The certificate of these multipliers and biases, given their `unbiased_scores`."""
     g = problem.coefficients(alpha, beta)
     squared_norms = np.maximum(np.vecdot(g, unbiased), 0)  # |w_k|^2 = g_k' K_k g_k
-    scores = unbiased + np.reshape(bias, (-1, 1))  # f_k = K_k g_k + b_k
+    kkt = {
+        "box": _box_violation(problem, alpha, beta),
+        "equality": _equality_violation(problem, g, beta),
+    }
+    # f_k = K_k g_k + b_k. There may be millions of rows, so it takes over the memory of g.
+    scores = np.add(unbiased, np.reshape(bias, (-1, 1)), out=g)
 
     # The least slacks that satisfy the constraints of problem (1). Here eta = eta+ - eta-.
     shortfall = 1 - problem.y * scores[:, problem.labeled]
@@ -359,12 +364,10 @@ def certificate_at(
 
     # Each row has a share of the duality gap, which is zero exactly if it meets the KKT conditions.
     margin_gaps = margin_costs - alpha * shortfall
-    agreement_gaps = beta * disagreement + agreement_costs + epsilon_costs
-    kkt = {
-        "box": _box_violation(problem, alpha, beta),
-        "equality": _equality_violation(problem, g, beta),
-        "complementarity": max(map(_largest_magnitude, (margin_gaps, agreement_gaps))),
-    }
+    agreement_gaps = np.multiply(beta, disagreement, out=disagreement)
+    agreement_gaps += agreement_costs
+    agreement_gaps += epsilon_costs
+    kkt["complementarity"] = max(map(_largest_magnitude, (margin_gaps, agreement_gaps)))
     return Certificate(float(primal), float(dual), kkt, scores, xi, eta, squared_norms)
 
 
