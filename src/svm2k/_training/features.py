@@ -16,6 +16,7 @@ from svm2k._views.learning import learn_views
 from svm2k._views.settings import ViewSettings
 from svm2k._views.statistics import distant_center, shifted
 from svm2k._views.view import View, transform_together
+from svm2k.problem import Workspace
 from svm2k.solvers._choice import choose_solver, in_preferred_form, is_worth_holding
 from svm2k.solvers._smo import is_worth_a_guess
 
@@ -51,7 +52,7 @@ class _GramCache:
     form: tuple[str, bool] | None = None
     grams: tuple[Gram, ...] = ()
     centers: list[np.ndarray | None] = field(default_factory=list)
-    workspace: dict[tuple[Gram, ...], tuple[bytes, np.ndarray]] = field(default_factory=dict)
+    workspace: Workspace = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
